@@ -1,0 +1,2 @@
+def quench() -> None:
+    raise NotImplementedError

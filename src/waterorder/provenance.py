@@ -1,0 +1,45 @@
+"""What made a result: library versions, seeds, and fingerprints of our own code."""
+
+import ast
+import hashlib
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("waterorder", "numpy", "scipy", "jax", "numba", "scikit-learn")}
+
+
+def seed_for(*identity: object) -> int:
+    """A seed that follows from what a job is, such as (run seed, "md", temperature), in any process."""
+    return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:4]) >> 1
+
+
+@cache
+def fingerprint(*parts: str | Path) -> str:
+    """A hash of code that changes with its meaning, but not with comments, docstrings or layout.
+
+    Each part is a file or folder, relative to the package ("quench", "units.py") or absolute.
+    """
+    digest = hashlib.sha256()
+    for part in parts:
+        root = _PACKAGE / part
+        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
+            if not path.is_dir() and "__pycache__" not in path.parts:
+                digest.update(_meaning(path))
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _meaning(path: Path) -> bytes:
+    if path.suffix != ".py":
+        return path.read_bytes()
+    tree = ast.parse(path.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return ast.unparse(tree).encode()
