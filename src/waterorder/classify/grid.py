@@ -1,0 +1,18 @@
+"""What one cell of the classifier grid is."""
+
+from typing import NamedTuple
+
+POOLED = "pooled"
+BASELINES = ("thermal_lsi", "temperature")
+SPLITS = ("honest", "paper")
+
+
+class Cell(NamedTuple):
+    """One classifier to fit and score."""
+
+    model: str  # "svm", "network" or one of BASELINES
+    features: str  # a feature set, or "none" for a baseline
+    input: str  # the structures that the features describe: "thermal" or "inherent"
+    scope: str  # POOLED, or one temperature such as "300"
+    window_fs: float = 0.0
+    label: str = "instantaneous"  # or "averaged": the threshold applies to the window's mean inherent LSI
