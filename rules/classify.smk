@@ -1,0 +1,58 @@
+import re
+
+from waterorder.classify.grid import POOLED
+
+CLASSIFIER_JOBS = settings.classify.jobs(TEMPERATURES)
+
+
+def classifier_temperatures(wildcards):
+    scopes = {cell.scope for cell in CLASSIFIER_JOBS[wildcards.cells]}
+    return sorted(TEMPERATURES if POOLED in scopes else scopes, key=float)
+
+
+def classifier_shards(wildcards):
+    structures = sorted({"inherent"} | {cell.input for cell in CLASSIFIER_JOBS[wildcards.cells]})
+    return {f"{s}_{t}": shards(s, t) for s in structures for t in classifier_temperatures(wildcards)}
+
+
+def classifier_settings(wildcards):
+    return {
+        "temperatures": classifier_temperatures(wildcards),
+        **settings.classify.job_settings(CLASSIFIER_JOBS[wildcards.cells]),
+        "threshold": settings.label.threshold_angstrom2,
+        "seed": settings.seed,
+    }
+
+
+def classifier_code(wildcards):
+    model = CLASSIFIER_JOBS[wildcards.cells][0].model
+    modules = [
+        "grid",
+        "labels",
+        "samples",
+        "accuracy",
+        "evaluate",
+        model if model in ("svm", "network") else "baselines",
+    ]
+    parts = [f"classify/{module}.py" for module in modules]
+    return code("classify.py", *parts, "descriptors/sets.py", "shards.py", "timeline.py")
+
+
+rule classify:
+    """Fit and score some cells of the classifier grid, under the honest split and the paper's."""
+    input:
+        unpack(classifier_shards),
+    output:
+        accuracies="results/classifiers/{cells}.nc",
+    log:
+        "logs/classify/{cells}.log",
+    wildcard_constraints:
+        cells="|".join(map(re.escape, CLASSIFIER_JOBS)),
+    conda:
+        "../envs/environment.yaml"
+    threads: 1
+    params:
+        settings=classifier_settings,
+        code=classifier_code,
+    script:
+        "../workflow/scripts/classify.py"

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import ndtr
+
+from waterorder.report import published
+from waterorder.series import Estimate, block_mean, correlation_time, drift
+from waterorder.two_state import (
+    CENTRES,
+    Distribution,
+    equilibrium_population,
+    refit_threshold,
+    share_above,
+    waiting_time,
+)
+from waterorder.units import BOLTZMANN
+
+BLOCKS = np.arange(400) // 40
+HD, LD = stats.gamma(4, scale=0.012), stats.norm(0.22, 0.045)
+
+
+def mixture(rng, share, molecules):
+    shape = (len(BLOCKS), molecules)
+    return np.where(rng.random(shape) < share, LD.rvs(shape, random_state=rng), HD.rvs(shape, random_state=rng))
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.9])
+def test_the_landscape_of_an_analytic_mixture(share):
+    lsi = mixture(np.random.default_rng(0), share, 2000)
+    energy = -BOLTZMANN * 300 * np.log((1 - share) * HD.pdf(CENTRES) + share * LD.pdf(CENTRES))
+    hd, ld = energy[:100].argmin(), 150 + energy[150:].argmin()
+    top = hd + energy[hd:ld].argmax()
+
+    found = Distribution(lsi, BLOCKS, 0.004).landscape(300)
+
+    assert found[:3] == pytest.approx(CENTRES[[hd, top, ld]], abs=0.006)
+    assert found.delta.value == pytest.approx(energy[ld] - energy[hd], abs=0.0008)
+    assert found.barrier_from_hd.value == pytest.approx(energy[top] - energy[hd], abs=0.0015)
+    assert found.barrier_from_ld.value == pytest.approx(energy[top] - energy[ld], abs=0.0015)
+    out_of_hd, out_of_ld = (waiting_time(b, 300, 5.5).value for b in (found.barrier_from_hd, found.barrier_from_ld))
+    assert found.population.value == pytest.approx(out_of_ld / (out_of_hd + out_of_ld))
+    counted = share_above(lsi, BLOCKS, 0.13)
+    assert counted.value == pytest.approx((1 - share) * HD.sf(0.13) + share * LD.sf(0.13), abs=4 * counted.error)
+
+
+def test_errors_match_the_scatter_between_runs_even_when_frames_repeat():
+    rng = np.random.default_rng(0)
+    runs = [np.repeat(mixture(rng, 0.3, 128)[:50], 8, axis=0) for _ in range(40)]
+    shares = np.array([share_above(lsi, BLOCKS, 0.13) for lsi in runs])
+    deltas = np.array([Distribution(lsi, BLOCKS, 0.01).landscape(300).delta for lsi in runs])
+    for values, errors in (shares.T, deltas.T):
+        assert errors.mean() == pytest.approx(values.std(ddof=1), rel=0.35)
+
+
+@pytest.mark.parametrize(
+    ("quantile", "false_alarms"),
+    [
+        (stats.expon(scale=0.06).isf, 0),
+        (stats.gamma(3, scale=0.025).isf, 0),
+        (lambda u: np.interp(u, [0, 0.6, 1], [0, 0.06, 0.3]), 3),  # a flat shoulder is the hardest case
+    ],
+)
+def test_noise_in_one_peak_is_not_taken_for_a_second(quantile, false_alarms, wandering):
+    rng = np.random.default_rng(0)
+    runs = (quantile(ndtr(wandering(rng, (400, 32), 5))) for _ in range(30))
+    assert sum(Distribution(lsi, BLOCKS, 0.01).landscape(300) is not None for lsi in runs) <= false_alarms
+
+
+@pytest.mark.parametrize("value", [np.nan, 0.05, 3.0])
+def test_degenerate_data_have_no_landscape(value):
+    assert Distribution(np.full((400, 4), value), BLOCKS, 0.01).landscape(300) is None
+
+
+def test_the_refitted_threshold_recovers_the_cut_behind_the_populations():
+    rng, shares = np.random.default_rng(0), (0.5, 0.3)
+    curves = [Distribution(mixture(rng, share, 1000), BLOCKS, 0.01) for share in shares]
+    targets = [Estimate((1 - share) * HD.sf(0.18) + share * LD.sf(0.18), 0.01) for share in shares]
+    threshold = refit_threshold(curves, targets)
+    assert threshold.value == pytest.approx(0.18, abs=0.0015)
+    assert threshold.error == pytest.approx(0.01 / LD.pdf(0.18) / np.hypot(*shares), rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("temperature", "population", "barriers"),
+    [(240, 0.290, (32.7, 13.4)), (300, 0.177, (47.5, 6.9)), (360, 0.141, (62.4, 5.1))],
+)
+def test_the_formulas_give_the_papers_tables(temperature, population, barriers):
+    delta = published.POPULATIONS[temperature][0] / 1000
+    assert equilibrium_population(delta, temperature) == pytest.approx(population, abs=0.0005)
+    for frequency in (1.5, 5.5, 11.9):
+        printed = [870 if time == 818 else time for time in published.WAITS[temperature, frequency]]  # a misprint
+        times = [waiting_time(Estimate(barrier / 1000, 0), temperature, frequency).value for barrier in barriers]
+        assert times == pytest.approx(printed, rel=0.012)
+
+
+def test_correlation_time_and_drift_of_a_known_process(wandering):
+    rng = np.random.default_rng(0)
+    assert correlation_time(wandering(rng, (200_000,), 10)) == pytest.approx(10, rel=0.1)
+    level = wandering(rng, (400,), 2)
+    level[100:170] = np.nan
+    change, significant = drift(level + np.linspace(0, 5, 400), BLOCKS)
+    assert significant
+    assert change.value == pytest.approx(5, abs=3 * change.error)
+    assert not drift(level, BLOCKS)[1]
+    assert block_mean(level, BLOCKS).value == pytest.approx(np.nanmean(level))

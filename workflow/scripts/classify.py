@@ -1,0 +1,9 @@
+from waterorder.runtime import job
+
+with job(threads=snakemake.threads, log=snakemake.log[0]):
+    from waterorder.classify.evaluate import evaluate
+    from waterorder.io.netcdf import write_dataset
+    from waterorder.shards import Shards
+
+    settings = snakemake.params.settings
+    write_dataset(evaluate(Shards(dict(snakemake.input.items())), **settings), snakemake.output.accuracies, settings)
