@@ -11,6 +11,7 @@ from waterorder.errors import WaterorderError
 COMMANDS = (
     "simulate",
     "quench",
+    "describe",
 )
 
 

@@ -14,3 +14,4 @@ Topology = Annotated[Path | None, Option(help="A file that names the atoms, for 
 Types = Annotated[str | None, Option(metavar="1=O,2=H", help="The element of each atom type.")]
 Cell = Annotated[str | None, Option(metavar="a,b,c[,α,β,γ]|FILE", help="The cell, for files that have none.")]
 Frames = Annotated[str | None, Option(metavar="START:STOP:STEP", help="Which frames to read, counted from 0.")]
+LengthUnit = Annotated[str | None, Option(metavar="angstrom|bohr|nm|pm", help="The file's unit, if not the usual one.")]

@@ -15,11 +15,12 @@ import numpy as np
 from waterorder.errors import InputError
 from waterorder.io.snapshot import ISOLATED, Atoms, Record, Snapshot, cell_from_parameters, cell_parameters
 from waterorder.io.text import Truncated
+from waterorder.units import BOHR
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_LENGTHS = {"angstrom": 1.0, "nanometer": 10.0, "bohr": 0.529177210903}
+_LENGTHS = {"angstrom": 1.0, "nanometer": 10.0, "bohr": BOHR}
 _TIMES = {"picosecond": 1000.0, "femtosecond": 1.0}
 _BLOCK_ATOMS = 100_000  # the library's cost is per call, so small frames are read many at a time
 
@@ -57,6 +58,7 @@ class _Block:
 
     def __init__(self, file: netCDF4.Dataset, frames: slice) -> None:
         self.file, self.frames = file, frames
+        self.ours = "waterorder_format" in file.ncattrs()
         self.arrays: dict[str, np.ndarray] = {}
         self.units: dict[str, str] = {}
 
@@ -73,7 +75,8 @@ class _Block:
             self._read()
         frame = {name: values[offset] for name, values in self.arrays.items()}
         snapshot = _snapshot(frame, self.units)
-        if snapshot.cell is None and "waterorder_format" in self.file.ncattrs():
+        snapshot.whole = self.ours
+        if snapshot.cell is None and self.ours:
             snapshot.periodic = ISOLATED
         return snapshot
 

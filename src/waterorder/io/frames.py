@@ -5,8 +5,10 @@ In memory they are a Dataset with atoms ordered O, H, H and molecules whole: `co
 per frame such as `time`.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -19,19 +21,11 @@ from waterorder.errors import InputError
 from waterorder.io import amber, xyz
 from waterorder.io.atomic import replacing
 from waterorder.io.netcdf import stamp
-from waterorder.io.snapshot import Snapshot
+from waterorder.io.snapshot import UNITS
+from waterorder.io.trajectory import Frame, Trajectory
 from waterorder.provenance import versions
 
-UNITS = {
-    "time": "fs",
-    "energy": "eV",
-    "kinetic_energy": "eV",
-    "temperature": "K",
-    "pressure": "bar",
-    "converged": "1",
-    "evaluations": "1",
-    "max_force": "eV/angstrom",
-}
+_RESERVED = ("frame", "atom", "spatial", "vector", "coordinates", "cell", "velocities", "source_index")
 
 
 def water_frames(coordinates: Any, cell: Any, **per_frame: Any) -> xr.Dataset:
@@ -60,42 +54,85 @@ def water_frames(coordinates: Any, cell: Any, **per_frame: Any) -> xr.Dataset:
     return xr.Dataset(variables)
 
 
-def read_water(
-    path: str | Path, *, chunk: int = 100, frames: str | None = None, **options: Any
-) -> Iterator[xr.Dataset]:
-    path = Path(path)
-    reader = amber if path.suffix == ".nc" else xyz
-    window = slice(*(int(part) if part else None for part in (frames or ":").split(":")))
-    snapshots = (record.load() for record in islice(reader.records(path), window.start, window.stop, window.step))
-    while block := list(islice(snapshots, chunk)):
-        yield _stack(block)
+def read_water(path: str | Path, *, chunk: int = 100, **options: Any) -> Iterator[xr.Dataset]:
+    """Stream any trajectory as frames of pure water, `chunk` at a time. The options are those of `Trajectory`.
+
+    Virtual sites are dropped. Any other atom that is not part of a water molecule is an error.
+    """
+    frames = _pure_frames(Trajectory(path, **options))
+    while block := list(islice(frames, chunk)):
+        first = block[0]
+        moving = all(frame.velocities is not None for frame in block)
+        yield water_frames(
+            [frame.positions for frame in block],
+            None if first.cell is None else [frame.cell for frame in block],
+            velocities=[frame.velocities for frame in block] if moving else None,
+            source_index=first.indices,
+        ).assign(_scalars(block))
 
 
-def _stack(block: list[Snapshot]) -> xr.Dataset:
-    first = block[0]
-    scalars = {
-        name: ([snapshot.scalars[name] for snapshot in block], first.units.get(name, UNITS.get(name, "unknown")))
-        for name in first.scalars
-        if all(name in snapshot.scalars for snapshot in block)
+def _pure_frames(trajectory: Trajectory) -> Iterator[Frame]:
+    """The frames with their atoms in O, H, H order. Each has the variables of the first, so that they can be stacked."""
+    first = None
+    for frame in trajectory:
+        with frame.blamed():
+            frame = frame if frame.whole else _pure(frame)
+            first = first or frame
+            if len(frame.positions) != len(first.positions) or frame.periodic != first.periodic:
+                raise InputError(
+                    f"it differs from frame {first.index} in the number of molecules ({len(frame.positions) // 3} "
+                    f"against {len(first.positions) // 3}) or in being periodic. Select like frames with --frames."
+                )
+        yield frame
+
+
+def _pure(frame: Frame) -> Frame:
+    from waterorder.water import composition, find_water
+
+    water = find_water(frame.positions, frame.numbers, frame.search_cell())
+    if water.atoms.shape[1] == 1:
+        raise InputError("it has no hydrogens, as in a one-site model such as mW. The potentials need O, H and H.")
+    if len(water.others):
+        raise InputError(
+            f"besides {len(water.atoms)} water molecules it holds {composition(water, frame.numbers)}. "
+            "The potentials know only pure water, without ions, solutes or walls."
+        )
+    if any(frame.periodic) and not all(frame.periodic):
+        raise InputError(
+            "it is periodic in only some directions, and the potentials need all three or none. "
+            "Give a cell with enough vacuum with --cell."
+        )
+    order = water.atoms.ravel()
+    velocities = None if frame.velocities is None else frame.velocities[order]
+    return replace(frame, positions=water.positions.reshape(-1, 3), indices=frame.indices[order], velocities=velocities)
+
+
+def _scalars(frames: Sequence[Frame]) -> dict[str, Any]:
+    """The scalars that every one of the frames has, as variables of a Dataset."""
+    return {
+        name: ("frame", np.array([frame.scalars[name] for frame in frames], float if name == "time" else None), attrs)
+        for name in frames[0].scalars
+        if name not in _RESERVED and all(name in frame.scalars for frame in frames)
+        for attrs in [{"units": frames[0].units.get(name, UNITS.get(name, "unknown"))}]
     }
-    moving = all(snapshot.velocities is not None for snapshot in block)
-    return water_frames(
-        [snapshot.positions for snapshot in block],
-        None if first.cell is None else [snapshot.cell for snapshot in block],
-        velocities=[snapshot.velocities for snapshot in block] if moving else None,
-        source_index=first.atoms.indices if first.atoms else None,
-        **scalars,
-    )
 
 
 def load_water(path: str | Path, **options: Any) -> xr.Dataset:
     """All the frames of `read_water` at once."""
-    (frames,) = read_water(path, **options | {"chunk": 2**62})
+    (frames,) = read_water(path, **options | {"chunk": sys.maxsize})
     return frames
 
 
 def count_frames(path: str | Path, **options: Any) -> int:
-    return sum(frames.sizes["frame"] for frames in read_water(path, **options))
+    """How many frames `read_water` will give. It finds a truncated file, but does not look inside the frames."""
+    options.pop("chunk", None)
+    return Trajectory(path, **options).count()
+
+
+def read_scalars(path: str | Path, **options: Any) -> xr.Dataset:
+    """Only the variables over `frame`, such as time and energy."""
+    chunks = read_water(path, **options)
+    return xr.concat([chunk.drop_dims(["atom", "spatial"]) for chunk in chunks], "frame")
 
 
 @contextmanager

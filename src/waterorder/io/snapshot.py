@@ -6,6 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from waterorder.units import BOHR
+
+LENGTH_UNITS = {"angstrom": 1.0, "bohr": BOHR, "nm": 10.0, "pm": 0.01}
+# Of the scalars per frame that we know by name.
+UNITS = {
+    "time": "fs",
+    "step": "1",
+    "energy": "eV",
+    "kinetic_energy": "eV",
+    "temperature": "K",
+    "pressure": "bar",
+    "converged": "1",
+    "evaluations": "1",
+    "max_force": "eV/angstrom",
+}
 PERIODIC = (True, True, True)
 ISOLATED = (False, False, False)
 
@@ -30,11 +45,14 @@ class Snapshot:
     velocities: np.ndarray | None = None  # Å/fs
     scalars: dict[str, float] = field(default_factory=dict)  # time (fs), energy (eV), ...
     units: dict[str, str] = field(default_factory=dict)  # of the scalars, where the file gives them
+    length_unit: float = 1.0  # Å per unit of the file, already applied
+    given_cell: np.ndarray | None = None  # from a separate file; it replaces `cell`
+    whole: bool = False  # we wrote it: whole molecules in O, H, H order
     scaled: bool = False  # the positions were fractions of the cell, so they follow it if it is replaced
 
 
 class Record(NamedTuple):
-    """A frame found but not yet parsed, so that skipping it is cheap and another process can parse it."""
+    """A frame found but not yet parsed, so that skipping it is cheap. Load it before asking for the next."""
 
     load: Callable[[], Snapshot]
     step: int | None = None

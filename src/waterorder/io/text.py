@@ -44,19 +44,19 @@ def opened(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def next_filled(stream: IO[str]) -> str:
+def next_filled(stream: Iterator[str]) -> str:
     """The next line that is not blank, or "" at the end of the file."""
     return next((line for line in stream if not line.isspace()), "")
 
 
-def take(stream: IO[str], count: int) -> list[str]:
+def take(stream: Iterator[str], count: int) -> list[str]:
     lines = list(islice(stream, count))
     if len(lines) < count:
         raise Truncated
     return lines
 
 
-def take_rows(stream: IO[str], count: int) -> list[str]:
+def take_rows(stream: Iterator[str], count: int) -> list[str]:
     """Take the rows of a table, of which the last may end the file."""
     rows = take(stream, count)
     require_whole(rows)

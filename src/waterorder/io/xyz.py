@@ -12,7 +12,6 @@ from waterorder.io.snapshot import Atoms, Record, Snapshot, cell_from_parameters
 from waterorder.io.text import Truncated, next_filled, opened, table, take, take_rows
 from waterorder.units import BOHR, DALTON, HARTREE
 
-LENGTH_UNITS = {"angstrom": 1.0, "bohr": BOHR, "nm": 10.0, "pm": 0.01}
 _IPI_UNITS = {"angstrom": 1.0, "atomic_unit": BOHR, "automatic": BOHR, "": BOHR, "nanometer": 10.0, "meter": 1e10}
 
 _STEP = re.compile(r"(?:^\s*i\s*=|\bStep:|\bTimestep:)\s*(\d+)")
@@ -57,8 +56,9 @@ def _parse(comment: str, rows: list[str]) -> Snapshot:
     if cp2k := _CP2K.match(comment):
         snapshot.scalars = {"energy": float(cp2k[2]) * HARTREE} | ({"time": float(cp2k[1])} if cp2k[1] else {})
     elif ipi := _IPI_CELL.search(comment):
-        snapshot.positions *= ipi_position_unit(comment, 1.0)
-        snapshot.cell = _ipi_cell(ipi[1], np.array(ipi[2].split(), float), ipi_unit(comment, "cell", 1.0))
+        snapshot.length_unit = ipi_position_unit(comment, BOHR)
+        snapshot.positions *= snapshot.length_unit
+        snapshot.cell = _ipi_cell(ipi[1], np.array(ipi[2].split(), float), ipi_unit(comment, "cell", BOHR))
     elif lowered.keys() & {"properties", "lattice", "pbc"}:
         _read_keys(snapshot, keys, lowered)
     return snapshot
