@@ -28,9 +28,12 @@ class Status(IntFlag):
     BROKEN_MOLECULE = 4
     OVERFLOW = 8  # a buffer was too small: repeat the call with `Potential.enlarged`
     TOO_MANY_NEIGHBOURS = 16
+    RUNAWAY = 32
+    OVERLAP = 64
 
     def explain(self) -> str:
-        return "; ".join(_CAUSES[flag] for flag in self)
+        causes = self & ~Status.OVERFLOW or self  # any other fault can overflow a buffer as a side effect
+        return "; ".join(_CAUSES[flag] for flag in causes)
 
 
 _CAUSES = {
@@ -39,7 +42,10 @@ _CAUSES = {
     Status.BROKEN_MOLECULE: "an O-H bond left the range in which the model holds",
     Status.OVERFLOW: "a neighbour buffer overflowed",
     Status.TOO_MANY_NEIGHBOURS: "an atom has more neighbours than the model's `sel` allows",
+    Status.RUNAWAY: "the temperature ran away",
+    Status.OVERLAP: "two atoms came closer than 0.5 Å (1 Å if neither is hydrogen)",
 }
+MAX_ENLARGEMENTS = 8  # an overflow that outlasts so many is a collapse
 
 
 class Field(NamedTuple):

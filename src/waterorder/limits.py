@@ -1,0 +1,8 @@
+"""The inputs that simulations accept, shared by the commands and the config. A range excludes its lower end."""
+
+CLUSTER_MOLECULES = 2048  # a cluster holds every pair in memory
+BOX_MOLECULES = 32768
+TEMPERATURE = (0.0, 2000.0)  # K
+DENSITY = (0.001, 2.0)  # g/cm³, of a new box
+THERMOSTAT_STEPS = 10  # the shortest relaxation time of a thermostat, in time steps
+QUENCH_TOLERANCE = {"single": (0.099, 1000.0), "double": (1e-5, 1000.0)}  # meV/Å; below it lies rounding noise

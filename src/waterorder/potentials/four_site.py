@@ -1,0 +1,226 @@
+"""What flexible four-site water models share: a monomer surface, charges on H, H and M, and van der Waals on O."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Scalar
+
+from waterorder import cell as cells
+from waterorder import units
+from waterorder.potentials.contract import DTYPES, Cell, Field, Positions, Potential, Precision, Status
+from waterorder.potentials.electrostatics import Charges, Electrostatics, Thole, Vectors
+from waterorder.potentials.induction import PREDICTOR, History, Induced, induce
+from waterorder.potentials.pairs import PairList, PairSearch, all_pairs, cartesian
+from waterorder.potentials.reciprocal import Lattice, orders_for
+from waterorder.potentials.splitting import Split
+from waterorder.potentials.van_der_waals import VanDerWaals
+
+BOND_RANGE = (0.5, 2.0)  # Å; outside it a monomer surface means nothing
+_OXYGEN_REACH = 1.0  # Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to M than H does
+_SIZE_AND_SKIN = 2.3  # Å by which the pair list aims to exceed the cutoff
+
+
+class Model(NamedTuple):
+    """The definition of a four-site model, in eV, Å and e."""
+
+    # From the two O-H lengths and the cosine between them, each molecule's energy and its two hydrogen charges.
+    monomer: Callable[[Float[Array, "2 molecule"], Array], tuple[Array, Float[Array, "2 molecule"]]]
+    hydrogen_weight: float  # M = O + weight (mean of the hydrogens - O)
+    coulomb_constant: float
+    van_der_waals: VanDerWaals
+    thole: Thole | None = None
+    polarizability: float | None = None  # Å³
+
+
+class Accuracy(NamedTuple):
+    cutoff: float  # Å, for up to 128 molecules; never under 5, where damping ends
+    coulomb_bandwidth: float
+    dispersion_bandwidth: float
+    dipole_tolerance: float  # e Å
+
+
+ACCURACY = {"single": Accuracy(5.0, 14.0, 9.5, 2e-5), "double": Accuracy(7.5, 24.0, 18.0, 1e-10)}
+
+
+class Periodic(NamedTuple):
+    """The sizes of everything that a box needs."""
+
+    search: PairSearch
+    coulomb: Split
+    coulomb_orders: tuple[int, ...]
+    dispersion: Split
+    dispersion_orders: tuple[int, ...]
+
+    @classmethod
+    def of(cls, model: Model, accuracy: Accuracy, molecules: int, cell: np.ndarray, slots: int = 0) -> "Periodic":
+        liquid_density = units.GRAM_PER_CM3 / units.WATER_MASS
+        volume = cells.volume(cell)
+        # Pairs cost cutoff³ and modes cost volume/cutoff³. A slab is as dense as the liquid, whatever its mean density.
+        cutoff = accuracy.cutoff * max(1.0, round((volume * liquid_density / 128) ** (1 / 8), 1))
+        radius = cutoff + _SIZE_AND_SKIN
+        expected = max(molecules / volume, liquid_density) * 4 / 3 * np.pi * radius**3
+        slots = max(slots, 4 * round((expected + 2.5 * expected ** (1 / 3)) / 4))
+        coulomb = Split(((1.0, 1),), cutoff, accuracy.coulomb_bandwidth)
+        dispersion = Split(model.van_der_waals.powers, cutoff + _OXYGEN_REACH, accuracy.dispersion_bandwidth)
+        search = PairSearch.for_cell(cell, radius + 0.2, slots)
+        return cls(search, coulomb, orders_for(coulomb, cell), dispersion, orders_for(dispersion, cell))
+
+
+class Carry(NamedTuple):
+    pairs: PairList | None
+    history: History | None
+
+
+class Molecules(NamedTuple):
+    """All that follows from each molecule's own geometry."""
+
+    sites: Float[Array, "3 site molecule"]  # H, H, M, O
+    charges: Charges
+    energy: Scalar
+
+
+class Interaction(NamedTuple):
+    """The energy between molecules, and its derivatives."""
+
+    energy: Scalar
+    site_forces: Float[Array, "3 site molecule"]
+    charge_derivatives: Charges
+    induced: Induced | None
+    complete: Array  # whether the reciprocal lattices were large enough
+
+
+class FourSite(Potential):
+    """A four-site model for atoms ordered O, H, H."""
+
+    model: Model = eqx.field(static=True)
+    precision: Precision = eqx.field(static=True)
+    periodic: Periodic | None = eqx.field(static=True)
+
+    @classmethod
+    def for_system(cls, model: Model, molecules: int, cell: np.ndarray | None, precision: Precision) -> "FourSite":
+        return cls(model, precision, None if cell is None else Periodic.of(model, ACCURACY[precision], molecules, cell))
+
+    def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "FourSite":
+        if self.periodic is None or cell is None:
+            return self
+        slots = self.periodic.search.slots * 5 // 4
+        periodic = Periodic.of(self.model, ACCURACY[self.precision], len(positions) // 3, cell, slots)
+        search = PairSearch.for_cell(cell, periodic.coulomb.cutoff + 2 * BOND_RANGE[1] + 1, periodic.search.slots)
+        return FourSite(self.model, self.precision, periodic._replace(search=search))
+
+    def start(self, positions: Positions, cell: Cell) -> Carry:
+        pairs = history = None
+        if self.periodic is not None and cell is not None:
+            shapes = jax.eval_shape(self.periodic.search.__call__, positions[::3].T, cell)
+            pairs = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)  # complete out to radius 0
+        if self.model.polarizability:
+            history = jnp.zeros((len(PREDICTOR), 3, len(positions) // 3), DTYPES[self.precision])
+        return Carry(pairs, history)
+
+    def forget(self, carry: Carry) -> Carry:
+        if carry.history is None:
+            return carry
+        return carry._replace(history=jnp.broadcast_to(carry.history[0], carry.history.shape))
+
+    def __call__(self, positions: Positions, cell: Cell, carry: Carry, *, virial: bool = False) -> Field:
+        molecules, pull_back, bonds_intact = jax.vjp(self.molecules, positions, has_aux=True)
+        molecules = lax.optimization_barrier(molecules)
+        pairs, covered = self._update_pairs(molecules.sites, cell, carry.pairs)
+        interaction = self.interaction(molecules, cell, pairs, carry.history)
+        (forces,) = pull_back(Molecules(interaction.site_forces, -interaction.charge_derivatives, jnp.array(-1.0)))
+        energy, induced = molecules.energy + interaction.energy, interaction.induced
+
+        def strained_energy(strain: Array) -> Scalar:
+            # The energy is stationary in the dipoles, so they stay as they are.
+            stretch = jnp.eye(3) + strain
+            strained, _ = self.molecules(positions @ stretch)
+            strained_cell = None if cell is None else cell @ stretch
+            return strained.energy + self.interaction(strained, strained_cell, pairs, None, induced).energy
+
+        faults = {
+            Status.NOT_FINITE: ~jnp.isfinite(energy + forces.sum()),
+            Status.BROKEN_MOLECULE: ~bonds_intact,
+            Status.DIPOLES_UNCONVERGED: jnp.array(False) if induced is None else ~induced.converged,
+            Status.OVERFLOW: ~(covered & interaction.complete),
+        }
+        return Field(
+            energy,
+            forces,
+            Carry(None if cell is None else pairs, None if induced is None else induced.history),
+            sum((fault * jnp.int32(flag) for flag, fault in faults.items()), jnp.int32(0)),
+            -jax.grad(strained_energy)(jnp.zeros((3, 3))) if virial else None,
+        )
+
+    def molecules(self, positions: Positions) -> tuple[Molecules, Array]:
+        """The molecules, and whether all their bonds are within range."""
+        atoms = lax.optimization_barrier(positions.reshape(-1, 3, 3).transpose(2, 1, 0))
+        oxygens, hydrogens = atoms[:, :1], atoms[:, 1:]
+        x, y, z = bonds = hydrogens - oxygens
+        lengths = jnp.sqrt(x * x + y * y + z * z)
+        cosine = (x[0] * x[1] + y[0] * y[1] + z[0] * z[1]) / (lengths[0] * lengths[1])
+        energies, charges = self.model.monomer(*lax.optimization_barrier((lengths, cosine)))
+        m_sites = oxygens + self.model.hydrogen_weight / 2 * (bonds[:, :1] + bonds[:, 1:])
+        sites = jnp.concatenate([hydrogens, m_sites, oxygens], axis=1)
+        charges = jnp.concatenate([charges, -(charges[:1] + charges[1:])])
+        return Molecules(sites, charges, energies.sum()), jnp.all((lengths > BOND_RANGE[0]) & (lengths < BOND_RANGE[1]))
+
+    def _update_pairs(self, sites: Array, cell: Cell, pairs: PairList | None) -> tuple[PairList, Array]:
+        """A list for these sites, and whether it holds every interacting pair."""
+        if self.periodic is None or cell is None or pairs is None:
+            return all_pairs(sites.shape[-1]), jnp.array(True)
+        search, centres = self.periodic.search, sites[:, 2]
+        extents = jnp.sqrt(jnp.sum((sites - centres[:, None]) ** 2, axis=0))
+        reach = self.periodic.coulomb.cutoff + jnp.maximum(2 * extents[:2].max(), 2 * extents[3].max() + _OXYGEN_REACH)
+        pairs = lax.cond(pairs.margin(centres, cell, reach) > 0, lambda: pairs, lambda: search(centres, cell))
+        return pairs, pairs.radius >= reach
+
+    def interaction(
+        self, molecules: Molecules, cell: Cell, pairs: PairList, history: History | None, induced: Induced | None = None
+    ) -> Interaction:
+        """The energy between molecules, with the dipoles `induced` or else those solved for from `history`."""
+        model, dtype = self.model, DTYPES[self.precision]
+        sites, charges = molecules.sites, molecules.charges.astype(dtype)
+        if self.periodic is None or cell is None:
+            sites = (sites - sites[:, 2:3].mean(axis=2, keepdims=True)).astype(dtype)
+            partners = lax.optimization_barrier(pairs.gather(sites))
+            coulomb = dispersion = coulomb_lattice = dispersion_lattice = None
+            complete = jnp.array(True)
+        else:
+            sites = lax.optimization_barrier((sites + cartesian(pairs.wraps, cell)[:, None]).astype(dtype))
+            shifts = cartesian(pairs.images.astype(dtype), cell.astype(dtype))
+            partners, shifts = lax.optimization_barrier((pairs.gather(sites), shifts))
+            partners = lax.optimization_barrier(partners + shifts[:, None])
+            coulomb, dispersion = self.periodic.coulomb, self.periodic.dispersion
+            coulomb_lattice = Lattice.of(cell, coulomb, self.periodic.coulomb_orders, dtype)
+            dispersion_lattice = Lattice.of(cell, dispersion, self.periodic.dispersion_orders, dtype)
+            complete = coulomb_lattice.complete & dispersion_lattice.complete
+
+        electrostatics = Electrostatics(sites[:, :3], partners[:, :3], pairs, model.thole, coulomb, coulomb_lattice)
+        response = electrostatics.of_charges(charges)
+        if model.polarizability and history is not None:
+            tolerance = ACCURACY[self.precision].dipole_tolerance
+            charge_field = electrostatics.field_at_m(response)
+            induced = induce(model.polarizability, charge_field, electrostatics.dipole_field, history, tolerance)
+        if induced is not None:
+            response = jax.tree.map(jnp.add, response, electrostatics.of_dipoles(induced.dipoles))
+        potential, field = electrostatics.at_sites(response)
+        energies, forces = 0.5 * jnp.sum(charges * potential, axis=0), charges * field
+        if induced is not None and model.polarizability:
+            dipoles: Vectors = induced.dipoles
+            energies += 0.5 * jnp.sum(dipoles * (dipoles / model.polarizability - field[:, 2]), axis=0)
+            on_dipoles = electrostatics.force_on_dipoles(charges, dipoles, response.smooth)
+            forces = jnp.concatenate([forces[:, :2], forces[:, 2:] + on_dipoles[:, None]], axis=1)
+
+        contact_energy, on_oxygens = model.van_der_waals(sites[:, 3], partners[:, 3], dispersion, dispersion_lattice)
+        return Interaction(
+            model.coulomb_constant * jnp.sum(energies, dtype=jnp.float64) + contact_energy,
+            jnp.concatenate([model.coulomb_constant * forces, on_oxygens[:, None]], axis=1).astype(jnp.float64),
+            model.coulomb_constant * potential.astype(jnp.float64),
+            induced,
+            complete,
+        )

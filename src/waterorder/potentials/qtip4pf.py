@@ -1,0 +1,28 @@
+"""q-TIP4P/F: Habershon, Markland and Manolopoulos, J. Chem. Phys. 131, 024501 (2009)."""
+
+import math
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from waterorder.potentials.four_site import Model
+from waterorder.potentials.van_der_waals import VanDerWaals
+from waterorder.units import KCAL_PER_MOL
+
+_EPSILON, _SIGMA = 0.1852 * KCAL_PER_MOL, 3.1589
+
+
+def monomer(lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, Float[Array, "2 molecule"]]:
+    """Quartic stretches, a harmonic bend and fixed charges."""
+    x = 2.287 * (lengths - 0.9419)
+    stretches = 116.09 * x**2 * (1 - x + 7 / 12 * x**2)
+    bend = 87.85 / 2 * (jnp.arccos(cosine) - math.radians(107.4)) ** 2
+    return (stretches[0] + stretches[1] + bend) * KCAL_PER_MOL, jnp.full_like(lengths, 0.5564)
+
+
+MODEL = Model(
+    monomer,
+    hydrogen_weight=1 - 0.73612,
+    coulomb_constant=332.0637133 * KCAL_PER_MOL,
+    van_der_waals=VanDerWaals(powers=((4 * _EPSILON * _SIGMA**12, 12), (-4 * _EPSILON * _SIGMA**6, 6))),
+)
