@@ -23,12 +23,15 @@ def seed_for(*identity: object) -> int:
 def fingerprint(*parts: str | Path) -> str:
     """A hash of code that changes with its meaning, but not with comments, docstrings or layout.
 
-    Each part is a file or folder, relative to the package ("quench", "units.py") or absolute.
+    Each part is a file, a folder or a pattern of names, relative to the package ("quench", "units.py") or absolute.
     """
     digest = hashlib.sha256()
     for part in parts:
         root = _PACKAGE / part
-        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
+        paths = sorted(root.rglob("*") if root.is_dir() else root.parent.glob(root.name))
+        if not paths:
+            raise FileNotFoundError(root)
+        for path in paths:
             if not path.is_dir() and "__pycache__" not in path.parts:
                 digest.update(_meaning(path))
     return digest.hexdigest()[:16]

@@ -30,12 +30,16 @@ def configure(threads: int | None = None) -> int:
 
 @contextmanager
 def job(threads: int, log: str | Path) -> Iterator[None]:
-    """Run a workflow script. Messages go to its log; a failure's cause goes to the terminal too."""
+    """Run a workflow script. Messages go to its log; warnings and a failure's cause go to the terminal too."""
     configure(threads)
     logging.basicConfig(filename=log, filemode="w", format="%(asctime)s %(message)s", force=True)
     logging.captureWarnings(True)
     logger = logging.getLogger("waterorder")
     logger.setLevel(logging.INFO)
+    terminal = logging.StreamHandler()
+    terminal.addFilter(lambda record: record.levelno == logging.WARNING)
+    terminal.setFormatter(logging.Formatter("Warning: %(message)s"))
+    logger.addHandler(terminal)
     try:
         yield
     except Exception as error:

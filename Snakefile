@@ -1,0 +1,27 @@
+from snakemake.utils import min_version
+
+min_version("9.20")
+
+
+configfile: workflow.source_path("config/config.yaml")
+
+
+include: "rules/common.smk"
+include: "rules/simulate.smk"
+include: "rules/quench.smk"
+include: "rules/describe.smk"
+include: "rules/classify.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    """Every study that the config sets up."""
+    default_target: True
+    input:
+        "results/report.html",
+
+
+rule local_order:
+    """Two kinds of local order: simulate, quench, describe, classify."""
+    input:
+        "results/report.html",

@@ -1,0 +1,18 @@
+rule quench:
+    """Relax one block of snapshots to their inherent structures."""
+    input:
+        snapshots=lambda w: plan.source("thermal", w.temperature, w.block).files,
+        model=plan.model_files(),
+    output:
+        inherent="results/inherent/T{temperature}/{block}.nc",
+    log:
+        "logs/quench/T{temperature}/{block}.log",
+    conda:
+        "../envs/environment.yaml"
+    threads: 1
+    params:
+        settings=lambda w: plan.quench_settings(w.block),
+        ranges=lambda w: plan.source("thermal", w.temperature, w.block).ranges,
+        code=code("quench.py", "stages/quench.py", "stages/blocks.py", "quench", *plan.potential_code()),
+    script:
+        "../workflow/scripts/quench.py"

@@ -1,0 +1,39 @@
+rule simulate:
+    """One segment of molecular dynamics, resumed exactly from the one before."""
+    input:
+        previous=lambda w: plan.previous_restart(w.temperature, w.phase, w.segment),
+        model=plan.model_files(),
+    output:
+        frames="results/trajectories/T{temperature}/{phase}_{segment}.nc",
+        restart="results/restart/T{temperature}/{phase}_{segment}.nc",
+    log:
+        "logs/simulate/T{temperature}/{phase}_{segment}.log",
+    conda:
+        "../envs/environment.yaml"
+    threads: 1
+    priority: 1  # the chains are the longest path
+    params:
+        settings=lambda w: plan.md_settings(w.temperature, w.phase, w.segment),
+        code=code("simulate.py", "stages/simulate.py", "dynamics", *plan.potential_code()),
+    script:
+        "../workflow/scripts/simulate.py"
+
+
+rule import_trajectory:
+    """Read the user's frames once, whatever their format, and keep the water."""
+    input:
+        source=lambda w: plan.own_file(w.temperature, w.structure),
+        companions=lambda w: plan.own[w.temperature].companions(),
+        thermal=lambda w: [f"results/imported/thermal/T{w.temperature}.nc"] if w.structure == "inherent" else [],
+    output:
+        frames="results/imported/{structure}/T{temperature}.nc",
+    log:
+        "logs/import/{structure}/T{temperature}.log",
+    conda:
+        "../envs/environment.yaml"
+    threads: 1
+    params:
+        settings=lambda w: plan.import_settings(w.temperature, w.structure),
+        code=code("import_trajectory.py", "stages/own_trajectories.py", *READERS),
+    script:
+        "../workflow/scripts/import_trajectory.py"

@@ -1,0 +1,154 @@
+"""A running simulation: compiled stretches of steps, their failures, and exact restarts."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Scalar
+
+from waterorder import units
+from waterorder.dynamics.integrators import CHAIN_LENGTH, Integrator, State
+from waterorder.errors import SimulationError
+from waterorder.potentials import evaluator
+from waterorder.potentials.compiling import compiled
+from waterorder.potentials.contract import MAX_ENLARGEMENTS, Field, Potential, Status
+
+_STRETCH = 50  # steps per compiled call
+_RUNAWAY_TEMPERATURE = 20_000.0  # K
+_VALUES_PER_CHUNK = 2**20  # bounds the memory of recorded frames
+
+
+@compiled
+def _advance(integrator: Integrator, potential: Potential, state: State, steps: Scalar) -> tuple[State, Scalar]:
+    """Take up to `_STRETCH` steps, stopping at the first that fails. Also returns how many were taken."""
+
+    def step(state: State) -> State:
+        state = integrator.step(potential, state)
+        runaway = state.kinetic_energy > 0.5 * state.degrees_of_freedom * units.BOLTZMANN * _RUNAWAY_TEMPERATURE
+        status = state.field.status | runaway * jnp.int32(Status.RUNAWAY)
+        return state._replace(field=state.field._replace(status=status))
+
+    def step_if_due(state: State, index: Scalar) -> tuple[State, Scalar]:
+        due = (index < steps) & (state.field.status == 0)
+        return lax.cond(due, step, lambda state: state, state), due
+
+    state, taken = lax.scan(step_if_due, state, jnp.arange(_STRETCH))
+    return state, taken.sum()
+
+
+class Simulation:
+    """Molecular dynamics of water whose atoms are ordered O, H, H. It starts at rest."""
+
+    def __init__(self, integrator: Integrator, potential: Potential, positions: np.ndarray, cell: np.ndarray | None):
+        self.integrator, self.potential = integrator, potential
+        self.step = self.enlargements = 0
+        masses = units.DALTON * np.resize([units.OXYGEN_MASS, units.HYDROGEN_MASS, units.HYDROGEN_MASS], len(positions))
+        still = np.zeros(positions.shape)
+        field = Field(np.float64(0), still, None, np.int32(0))  # type: ignore[arg-type]
+        self.state = State(positions, still, masses[:, None], cell, field, np.zeros((2, CHAIN_LENGTH)))  # type: ignore[arg-type]
+        self._primed = False  # whether the field belongs to the positions
+
+    def draw_velocities(self, temperature: float, rng: np.random.Generator) -> None:
+        """Draw from the Maxwell distribution, and clear the thermostat."""
+        masses = np.asarray(self.state.masses)
+        self.set_velocities(rng.normal(size=(len(masses), 3)) * np.sqrt(units.BOLTZMANN * temperature / masses))
+        self.state = self.state._replace(chain=np.zeros((2, CHAIN_LENGTH)))  # type: ignore[arg-type]
+
+    def set_velocities(self, velocities: np.ndarray) -> None:
+        """Take velocities in Å/fs, less the motion of the whole."""
+        masses, positions = np.asarray(self.state.masses), np.asarray(self.state.positions)
+        velocities = velocities - np.average(velocities, axis=0, weights=masses[:, 0])
+        if self.state.cell is None:
+            arms = positions - np.average(positions, axis=0, weights=masses[:, 0])
+            inertia = np.sum(masses * arms**2) * np.eye(3) - (masses * arms).T @ arms
+            spin = np.linalg.lstsq(inertia, np.cross(arms, masses * velocities).sum(axis=0))[0]
+            velocities = velocities - np.cross(spin, arms)
+        self.state = self.state._replace(momenta=masses * velocities)
+
+    def advance(self, steps: int) -> None:
+        """Take some steps, or raise `SimulationError` with the step that failed and the cause."""
+        goal = self.step + steps
+        with jax.enable_x64():
+            while self.step < goal or not self._primed:
+                state, taken = self._stretch(min(goal - self.step, _STRETCH)) if self._primed else (self._prime(), 0)
+                status = Status(int(state.field.status))
+                if not status:
+                    self.state, self.step, self._primed = state, self.step + taken, True
+                elif status == Status.OVERFLOW and self.enlargements < MAX_ENLARGEMENTS:
+                    self._enlarge(state)
+                elif self.step + taken == 0:
+                    raise SimulationError(f"The starting structure cannot be simulated: {status.explain()}.")
+                else:
+                    step = self.step + taken
+                    raise SimulationError(
+                        f"The simulation blew up at step {step} ({step * self.integrator.timestep:g} fs): "
+                        f"{status.explain()}. Check the time step, the temperature and the starting structure."
+                    )
+
+    def record(
+        self, steps: int, every: int, progress: Callable[[float], None] = lambda steps: None
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Advance, and yield in chunks the frame after every so many steps and after the last."""
+        goal, frames = self.step + steps, []
+        while self.step < goal:
+            stop = min(self.step + every, goal)
+            while stretch := min(stop - self.step, 10 * _STRETCH):
+                self.advance(stretch)
+                progress(stretch)
+            frames.append(self.frame())
+            if self.step == goal or len(frames) * (self.state.positions.size + 500) > _VALUES_PER_CHUNK:
+                yield {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}
+                frames = []
+
+    def frame(self) -> dict[str, np.ndarray]:
+        """The present moment. `conserved_energy` includes the thermostat's."""
+        self.advance(0)
+        state = jax.device_get(self.state._replace(field=self.state.field._replace(carry=None)))
+        return {
+            "coordinates": state.positions,
+            "velocities": state.momenta / state.masses,
+            "time": np.float64(self.step * self.integrator.timestep),  # type: ignore[dict-item]
+            "energy": state.field.energy,
+            "kinetic_energy": state.kinetic_energy,
+            "conserved_energy": state.field.energy + state.kinetic_energy + self.integrator.bath_energy(state),
+        }
+
+    def checkpoint(self) -> dict[str, np.ndarray]:
+        """Everything that `resume` needs to go on bit for bit."""
+        self.advance(0)
+        arrays = {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(self.state)}
+        return arrays | {"step": np.array(self.step), "enlargements": np.array(self.enlargements)}
+
+    @classmethod
+    def resume(cls, integrator: Integrator, potential: Potential, saved: Mapping[str, np.ndarray]) -> "Simulation":
+        """Continue from a checkpoint, given the potential as it was first built."""
+        self = cls(integrator, potential, saved["positions"], saved.get("cell"))
+        for _ in range(int(saved["enlargements"])):
+            self._enlarge(self.state)
+        with jax.enable_x64():
+            carry = jax.eval_shape(self.potential.start, self.state.positions, self.state.cell)
+        template = self.state._replace(field=self.state.field._replace(carry=carry))
+        self.state = jax.tree.map_with_path(lambda path, _: saved[_name(path)], template)
+        self.step, self._primed = int(saved["step"]), True
+        return self
+
+    def _stretch(self, steps: int) -> tuple[State, int]:
+        state, taken = _advance(self.integrator, self.potential, self.state, steps)
+        return state, int(taken)
+
+    def _prime(self) -> State:
+        """Evaluate the field by a step of no length, which needs no second compilation."""
+        carry = evaluator.start(self.potential, self.state.positions, self.state.cell)
+        state = self.state._replace(field=self.state.field._replace(carry=carry))
+        return _advance(self.integrator._replace(timestep=0.0), self.potential, state, 1)[0]
+
+    def _enlarge(self, state: State) -> None:
+        positions, cell = jax.device_get((state.positions, state.cell))
+        self.potential = self.potential.enlarged(positions, cell)
+        self.enlargements, self._primed = self.enlargements + 1, False
+
+
+def _name(path: jax.tree_util.KeyPath) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="_")

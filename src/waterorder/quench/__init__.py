@@ -1,0 +1,5 @@
+"""Inherent structures: the local energy minima that thermal snapshots relax to."""
+
+from waterorder.quench.driver import METHODS, Quenched, quench
+
+__all__ = ["METHODS", "Quenched", "quench"]

@@ -1,0 +1,71 @@
+"""The workflow's config: every key, its default and its limits."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
+
+from waterorder import limits
+from waterorder.errors import InputError, suggestion
+from waterorder.settings.analysis import ClassifySettings, LabelSettings, OneOrMore, TwoStateSettings
+from waterorder.settings.messages import explain
+from waterorder.settings.sampling import MdSettings, QuenchSettings, Temperature, TrajectorySettings, existing
+from waterorder.settings.section import Section
+
+BUILT_IN_POTENTIALS = ("ttm3f", "qtip4pf")
+
+
+class Settings(Section):
+    seed: NonNegativeInt = 1
+    potential: str = "ttm3f"
+    precision: Literal["single", "double"] = "single"
+    temperatures_k: OneOrMore[Temperature] = Field([240.0, 300.0, 360.0])
+    block_snapshots: PositiveInt = 300
+    md: MdSettings = MdSettings()
+    trajectories: list[TrajectorySettings] = Field([])
+    quench: QuenchSettings = QuenchSettings()
+    label: LabelSettings = LabelSettings()
+    classify: ClassifySettings = ClassifySettings()
+    two_state: TwoStateSettings = TwoStateSettings()
+
+    @field_validator("potential")
+    @classmethod
+    def _known_potential(cls, name: str) -> str:
+        if name.endswith(".dp"):
+            return existing(name)
+        if name not in BUILT_IN_POTENTIALS:
+            raise ValueError(
+                f"'{name}' is neither built in nor a .dp file. {suggestion(name.lower(), BUILT_IN_POTENTIALS)}"
+            )
+        return name
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        key = "trajectories" if self.trajectories else "temperatures_k"
+        if repeated := [name for name in self.temperatures if self.temperatures.count(name) > 1]:
+            raise ValueError(f"{key}: {repeated[0]} K occurs twice. Give each temperature once")
+        low, high = limits.QUENCH_TOLERANCE[self.precision]
+        if not low < self.quench.tolerance_mev_per_angstrom <= high:
+            raise ValueError(
+                f"quench.tolerance_mev_per_angstrom must be above {low:g} and at most {high:g} in {self.precision} "
+                "precision. Try 5"
+            )
+        return self
+
+    @property
+    def temperatures(self) -> list[str]:
+        """The study's temperatures in rising order, as they appear in file names."""
+        values = [entry.temperature_k for entry in self.trajectories] or self.temperatures_k
+        return [temperature_name(value) for value in sorted(values)]
+
+
+def temperature_name(kelvin: float) -> str:
+    return f"{kelvin:.10g}"
+
+
+def load(config: Mapping[str, Any]) -> Settings:
+    """Validate a config, or raise one error that names every fault."""
+    try:
+        return Settings.model_validate(config)
+    except ValidationError as error:
+        raise InputError(explain(error, Settings)) from None

@@ -1,0 +1,66 @@
+"""Pydantic's findings as sentences that name the key and suggest a mend."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from waterorder.errors import suggestion
+
+
+def explain(error: ValidationError, root: type[BaseModel]) -> str:
+    findings = dict.fromkeys(_sentence(finding, root) for finding in error.errors())
+    return "The config is not valid:\n" + "\n".join(f"  {finding}" for finding in findings)
+
+
+def _sentence(finding: ErrorDetails, root: type[BaseModel]) -> str:
+    key, field = "", None
+    section: type[BaseModel] | None = root
+    for part in finding["loc"]:
+        if finding["type"] in ("extra_forbidden", "invalid_key") and section and part not in section.model_fields:
+            if part == finding["loc"][-1]:
+                return f"{key}.{part}: unknown key. {_key_hint(str(part), section, root)}".lstrip(".")
+        if isinstance(part, int):
+            key += f"[{part}]"
+        elif section and part in section.model_fields:
+            key, field = f"{key}.{part}", section.model_fields[part]
+            section = next(_sections(field.annotation), None)
+
+    message, given = finding["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip("."), finding["input"]
+    if finding["type"] == "missing":
+        message = "this key is required."
+    elif finding["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", finding["ctx"]["expected"])
+        message = f"{given!r} is not known. {suggestion(str(given), choices)}"
+    elif finding["type"] == "value_error":
+        message += "" if message.endswith("?") else "."
+    elif finding["type"] == "model_type":
+        message = f"should hold keys and values, not {given!r}."
+    else:
+        message += f", not {given!r}."
+        if field is not None and not field.is_required() and field.default not in (None, []) and section is None:
+            message += f" The default is {field.default!r}."
+        elif finding["type"] == "string_type":
+            message += " Put it in quotes."
+    return f"{key[1:]}: {message}" if key else message
+
+
+def _key_hint(word: str, section: type[BaseModel], root: type[BaseModel]) -> str:
+    elsewhere = [path for path in _paths(root) if path.rpartition(".")[2] == word]
+    return f"Did you mean '{elsewhere[0]}'?" if elsewhere else suggestion(word, section.model_fields)
+
+
+def _paths(section: type[BaseModel]) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield name
+        for inner in _sections(field.annotation):
+            yield from (f"{name}.{path}" for path in _paths(inner))
+
+
+def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections(argument)

@@ -1,0 +1,1 @@
+"""What the commands and the workflow's scripts have in common: kernels applied to frames and files."""
