@@ -23,13 +23,13 @@ LOCAL_ORDER_FIGURES = [
 ]
 
 
-def reported_studies():
-    """The studies named as targets; for `all` or a file, every study that the config sets up."""
+def chapters(wildcards):
+    """Those of the studies named as targets; for `all` or a file, of every study that the config sets up."""
     targets = set(workflow.dag_settings.targets)
     studies = {"local_order", "deep_potential"} & targets
     if not studies or "all" in targets:
         studies |= {"local_order", "deep_potential"} if DEEP_POTENTIAL_ENABLED else {"local_order"}
-    return sorted(studies, reverse=True)
+    return [f"results/chapters/{study}.html" for study in sorted(studies, reverse=True)]
 
 
 rule local_order_chapter:
@@ -68,7 +68,7 @@ rule local_order_chapter:
 rule report:
     """Join the studies' chapters into one page."""
     input:
-        chapters=expand("results/chapters/{study}.html", study=reported_studies()),
+        chapters=chapters,
     output:
         page="results/report.html",
     log:

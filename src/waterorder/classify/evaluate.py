@@ -102,7 +102,7 @@ def _evaluate_cell(
                 f"and {_FEWEST_PER_CLASS} are needed"
             )
         else:
-            predicted, fitted = _fit(cell.model, *parts, model, len(runs), seed_for(seed, split, *cell))
+            predicted, fitted = _fit(cell.model, parts, model, len(runs), seed_for(seed, split, *cell))
             row |= score(parts[2].samples, predicted)._asdict() | fitted
             absent = [name for number, name in enumerate(runs) if number not in parts[2].samples["run"]]
             row["note"] = f"no test samples from {', '.join(absent)} K" if absent else ""
@@ -118,9 +118,10 @@ def _defined(samples: np.ndarray, features: np.ndarray) -> tuple[Part, int]:
 
 
 def _fit(
-    name: str, training: Part, validation: Part, test: Part, settings: Mapping[str, Any], run_count: int, seed: int
+    name: str, parts: Sequence[Part], settings: Mapping[str, Any], run_count: int, seed: int
 ) -> tuple[np.ndarray, dict[str, float]]:
     """Predictions for the test samples, whose labels are not looked at, and what the fit chose."""
+    training, validation, test = parts
     labels = training.samples["label"]
     if name == "temperature":
         return commoner_class(training.samples["run"], labels, run_count)[test.samples["run"]], {}

@@ -78,7 +78,7 @@ def _with_comparisons(study: Study) -> pd.DataFrame:
         for row in table.itertuples()
     ]
     table["minimiser_agreement"] = [
-        agreement(counts.get(temperature, sum(counts.values())))["balanced_agreement"]
+        agreement(counts.get(temperature, np.sum(list(counts.values()), axis=0)))["balanced_agreement"]
         for temperature in table["temperature_k"]
     ]
     table["rank"], table["averaged"] = table["model"].map(list(_MODELS).index), table["label"] == "averaged"
