@@ -127,4 +127,4 @@ def resolve(names: Iterable[str] | None, hydrogens: bool, periodic: bool = True)
 def _hint(name: str) -> str:
     if (local := name.replace("walk_", "walk_local_")) in CATALOGUE:
         return f"Walks around the box depend on its size and are not offered. Did you mean '{local}'?"
-    return suggestion(name.lower(), CATALOGUE)
+    return f"Did you mean '{name.lower()}'?" if name.lower() in CATALOGUE else suggestion(name.lower(), CATALOGUE)
