@@ -52,6 +52,7 @@ rule local_order_chapter:
         settings={
             "temperatures": sorted(TEMPERATURES, key=float),
             "potential": settings.potential,
+            "supplied": bool(settings.trajectories),
             "threshold": settings.label.threshold_angstrom2,
             "gap_fs": settings.classify.gap_fs,
             "classify_block_fs": settings.classify.block_fs,

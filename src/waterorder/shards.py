@@ -39,7 +39,7 @@ class Shards:
 
     def __call__(self, structure: str, temperature: str, names: Sequence[str]) -> xr.Dataset:
         paths = self._paths[f"{structure}_{temperature}"]
-        run = join(paths, names, ["converged", "evaluations", "energy", "kinetic_energy"])
+        run = join(paths, names, ["converged", "evaluations", "energy", "kinetic_energy", "other_atoms"])
         time, molecules = run["time"].values, run.sizes["molecule"]
         steps = np.diff(time)
         if not (len(steps) and steps.mean() > 0 and np.allclose(steps, steps.mean(), rtol=0.1, atol=0)):

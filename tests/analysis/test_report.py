@@ -29,7 +29,7 @@ def shard(folder, runs, size=70):
     return files
 
 
-def report(folder, runs, cells, potential="ttm3f"):
+def report(folder, runs, cells, potential="ttm3f", supplied=False):
     """Do what the workflow's rules do. Returns the page without its images, and a reader of its tables."""
     files = shard(folder, runs) | {"accuracies": []}
     settings = ClassifySettings(cells=cells, gap_fs=0, svm={"training_samples": 300})
@@ -41,6 +41,7 @@ def report(folder, runs, cells, potential="ttm3f"):
         files,
         list(runs),
         potential=potential,
+        supplied=supplied,
         threshold=0.13,
         gap_fs=settings.gap_fs,
         classify_block_fs=settings.block_fs,
@@ -95,8 +96,11 @@ def test_one_supplied_trajectory_with_one_class_gets_no_invented_numbers(tmp_pat
     water = mock_water(0, cut=9)
     water["inherent"]["lsi"][:] = np.random.default_rng(0).gamma(3, 0.005, (120, 32))
 
-    page, table = report(tmp_path, {"298": water}, [SVMS])
+    water["thermal"]["other_atoms"] = ("frame", np.full(120, 2))
 
+    page, table = report(tmp_path, {"298": water}, [SVMS], supplied=True)
+
+    assert "not all bulk" in page
     assert "no second free-energy minimum" in page
     assert "One temperature shows no trend" in page
     assert "were supplied" in page

@@ -22,14 +22,15 @@ def write(chapter: Chapter, study: Study) -> None:
     chapter.text(
         "A support vector machine (SVM) and a neural network learn each molecule's class from its descriptors. "
         "Accuracy is the share of right answers on test samples with equally many of each class, so guessing scores "
-        "0.5. Brackets hold 95% intervals from blocks of time. Every classifier is scored in two ways:"
+        "0.5. Brackets hold 95% intervals from blocks of time. The minimiser agreement beside them is the accuracy with "
+        "which a second quench, by another method, reproduces the label of a single frame. Every classifier is scored in two ways:"
     )
     chapter.bullets(
         [
             "The honest split trains, validates and tests on separate stretches of time, at least "
             f"{study.gap_fs:g} fs apart, with the classes balanced within each temperature. Quote this one.",
-            "The paper's split deals samples out at random and balances only the whole pool. It leaks: a test molecule "
-            "has near twins in training from neighbouring frames, and the temperature itself hints at the class. It is "
+            "The paper's split deals samples out at random and balances only the whole pool. It leaks: with close "
+            "frames a test molecule has near twins in training, and the temperature itself hints at the class. It is "
             "here for comparison with the published values.",
         ]
     )
@@ -107,7 +108,7 @@ def _side_by_side(table: pd.DataFrame, details: bool = False) -> pd.DataFrame:
             _SPLIT_TITLES["honest"]: _interval(honest),
             _SPLIT_TITLES["paper"]: _interval(paper),
             "Published": number(honest["published"], 2),
-            "Minimiser agreement (single frames)": number(honest["minimiser_agreement"], 2),
+            "Minimiser agreement": number(honest["minimiser_agreement"], 2),
             "Training samples (honest)": f"{honest['training_samples']:,}",
         }
         if details:

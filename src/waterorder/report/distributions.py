@@ -78,13 +78,16 @@ def write_time_series(chapter: Chapter, study: Study) -> None:
         if "energy" in run.inherent:
             energy = np.where(converged(run.inherent), 1000 * run.inherent["energy"].values / run.molecules, np.nan)
             axis.plot(run.time_ps, energy, color=study.colour(run), linewidth=0.8)
+    height = max(np.ptp(axis.get_ylim()) for axis in axes.flat)
+    for axis in axes.flat:
+        axis.set_ylim(np.mean(axis.get_ylim()) + height * np.array([-0.5, 0.5]))
     axes[-1, 0].set_xlabel("Time (ps)")
     figure.supylabel("Energy (meV)", fontsize="medium")
     chapter.figure(
         "fig07_inherent_energy",
         figure if any(axis.lines for axis in axes.flat) else placeholder("the inherent structures carry no energies"),
-        "Figure 7. Potential energy per molecule of the inherent structures. Each jump is a move to another minimum. "
-        "The paper sees the fast jumps grow with temperature.",
+        "Figure 7. Potential energy per molecule of the inherent structures, on equal scales. Each jump is a move to "
+        "another minimum. The paper sees the fast jumps grow with temperature.",
     )
 
     figure, axes = panels(2, len(study.examples), sharex="col", sharey=True)
@@ -108,7 +111,7 @@ def write_time_series(chapter: Chapter, study: Study) -> None:
 
 def _curves(run: Run, study: Study) -> dict[str, Distribution]:
     windows = sorted(set(study.accuracies["window_fs"]) - {0}) or published.WINDOWS_FS
-    series = {"thermal": usable(run.thermal, "lsi"), "inherent": run.lsi}
+    series = {"thermal": run.thermal["lsi"].values, "inherent": run.lsi}
     for window in windows:
         if window >= 1.999 * run.spacing_fs:
             series[f"{window:g} fs mean"] = usable(run.inherent, "lsi", window)
@@ -129,21 +132,29 @@ def _other_order_parameters(chapter: Chapter, study: Study) -> None:
         curves = [
             (run, style, values[np.isfinite(values)])
             for run in study.runs
-            for style, values in (("-", usable(run.thermal, name)), ("--", usable(run.inherent, name)))
+            for style, values in (("-", run.thermal[name].values), ("--", usable(run.inherent, name)))
             if np.isfinite(values).any()
         ]
         ends = [np.quantile(values, [0.005, 0.995]) for *_, values in curves]
         for run, style, values in curves:
             counts, edges = np.histogram(values, 60, (np.min(ends), np.max(ends)))
             density = counts / len(values) / np.diff(edges)
-            axis.plot((edges[1:] + edges[:-1]) / 2, density, style, color=study.colour(run), linewidth=1.1)
+            axis.plot(
+                (edges[1:] + edges[:-1]) / 2,
+                density,
+                style,
+                color=study.colour(run),
+                linewidth=1.1,
+                label=run.name if style == "-" else None,
+            )
         axis.set(xlabel=label, ylim=(0, None))
         axis.locator_params(axis="x", nbins=3)
     axes[0, 0].set_ylabel("Probability density")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=8, frameon=False)
     chapter.figure(
         "fig03_order_parameters",
         figure,
-        "Figure 3. Four other order parameters, thermal (solid) and inherent (dashed), coloured as in Figure 2: the "
+        "Figure 3. Four other order parameters, thermal (solid) and inherent (dashed): the "
         "inverse volume of a molecule's Voronoi cell, that cell's departure from a sphere, and how tetrahedral the "
         "four nearest neighbours are in angle and in distance (1 is perfect for both).",
     )

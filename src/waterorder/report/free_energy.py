@@ -35,7 +35,7 @@ def _figure(
     chapter: Chapter, study: Study, distributions: Sequence[Distribution], landscapes: Sequence[Landscape | None]
 ) -> None:
     figure, axes = panels()
-    axis, tables = axes[0, 0], []
+    axis, tables, highest = axes[0, 0], [], 0.0
     for run, curve, landscape in zip(study.runs, distributions, landscapes, strict=True):
         energy = 1000 * curve.free_energy(run.temperature)
         error = 1000 * BOLTZMANN * run.temperature * curve.error / np.where(curve.density > 0, curve.density, np.nan)
@@ -44,9 +44,11 @@ def _figure(
         axis.plot(CENTRES, energy, color=study.colour(run), label=run.name)
         axis.fill_between(CENTRES, energy - error, energy + error, color=study.colour(run), alpha=0.2, linewidth=0)
         if landscape:
-            axis.plot(landscape[:3], np.interp(landscape[:3], CENTRES, energy), "o", color=study.colour(run))
+            marks = np.interp(landscape[:3], CENTRES, energy)
+            axis.plot(landscape[:3], marks, "o", color=study.colour(run))
+            highest = max(highest, np.nanmax(marks))
     axis.axvline(study.threshold, color="0.4", linestyle=":")
-    ceiling = 4500 * BOLTZMANN * study.runs[-1].temperature
+    ceiling = max(4500 * BOLTZMANN * study.runs[-1].temperature, 1.15 * highest)
     axis.set(xlim=LSI_RANGE, ylim=(-3, ceiling), xlabel="Inherent LSI (Å²)", ylabel="Free energy (meV)")
     figure.legend(loc="outside right center", frameon=False)
     chapter.csv("free_energy", pd.concat(tables))
@@ -114,8 +116,8 @@ def _populations(
     refit = "With no second minimum, the threshold cannot be refitted"
     if refitted:
         refit = (
-            f"The threshold that brings n_LSI closest to n_FE at {listing(run.name for run, *_ in resolved)} is "
-            f"{with_error(*refitted, 3)} Å²"
+            f"The threshold that best matches the counted share to the two-state model's at "
+            f"{listing(run.name for run, *_ in resolved)} is {with_error(*refitted, 3)} Å²"
         )
     refit += f" (paper: {published.REFITTED_THRESHOLD} Å²)."
     chapter.table(
@@ -128,6 +130,11 @@ def _populations(
         for name, share, printed in zip(names, shown(table, "n_lsi", 3), table["published_n_lsi"], strict=True)
     )
     study.findings.append(f"The LD share is {listing(shares)}. {refit}")
+    if outside := [run.name for run, _, found in resolved if not found.hd_lsi < study.threshold < found.ld_lsi]:
+        study.limits.append(
+            f"At {listing(outside)} the threshold does not lie between the two free-energy minima, so the counted "
+            "classes are not the model's two states."
+        )
     if unresolved := [name for name, found in zip(names, landscapes, strict=True) if not found]:
         study.limits.append(
             f"At {listing(unresolved)} the data show no second free-energy minimum beyond noise, so there is no ΔE, "

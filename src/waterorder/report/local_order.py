@@ -46,18 +46,14 @@ def write_chapter(study: Study, results: str | Path, path: str | Path) -> None:
 
 def _description(study: Study) -> str:
     runs, potential = study.runs, _POTENTIALS.get(study.potential, study.potential)
-    simulated = [run.name for run in runs if "kinetic_energy" in run.thermal]
     quenched = [run.name for run in runs if "converged" in run.inherent]
     text = (
         f"This run covers {span(run.molecules for run in runs)} molecules for "
         f"{span((run.length_ps for run in runs), '.4g')} ps at {listing(run.name for run in runs)}."
     )
-    if len(simulated) == len(runs):
+    if not study.supplied:
         return f"{text} It was simulated and quenched with {potential}."
-    text += (
-        f" Frames were simulated with {potential} at {listing(simulated)}; the others" if simulated else " Its frames"
-    )
-    text += " were supplied, with their temperatures taken as stated."
+    text += " Its frames were supplied, with their temperatures taken as stated."
     if quenched:
         text += f" Quenches with {potential} gave the inherent structures at {listing(quenched)}."
     return text + (" Supplied inherent structures are taken as converged." if len(quenched) < len(runs) else "")
@@ -82,8 +78,14 @@ def _limits_of_size(study: Study) -> None:
             "Pooled accuracies and the refitted threshold depend on which temperatures are pooled, and these are not "
             "the paper's seven from 240 to 370 K."
         )
+    if mixed := [run.name for run in runs if "other_atoms" in run.thermal and run.thermal["other_atoms"].any()]:
+        study.limits.append(
+            f"At {listing(mixed)} the water shares its box with other atoms, so it is not all bulk. Every figure here "
+            "mixes bulk water with water beside those atoms, which the descriptors do not see: there a large LSI or "
+            "Voronoi cell can mean missing neighbours, not low-density order."
+        )
     differences = {
-        "its source of frames": any("kinetic_energy" not in run.thermal for run in runs),
+        "its source of frames": study.supplied,
         "its potential": study.potential != published.POTENTIAL and any("converged" in run.inherent for run in runs),
         "its number of molecules": any(run.molecules != published.MOLECULES for run in runs),
         "its threshold": study.threshold != published.THRESHOLD,

@@ -65,6 +65,7 @@ class Study:
     runs: Sequence[Run]  # coldest first
     accuracies: pd.DataFrame  # with the columns of `classify.evaluate`
     potential: str
+    supplied: bool  # the thermal frames are the user's, not simulated here
     threshold: float
     gap_fs: float
     classify_block_fs: float
