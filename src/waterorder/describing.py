@@ -19,7 +19,8 @@ from waterorder.io.trajectory import Frame, Trajectory
 from waterorder.parallel import ordered_map
 from waterorder.runtime import available_cores, progress
 from waterorder.summary import Summary
-from waterorder.water import Water, at_surface, composition, find_water
+from waterorder.surface import at_surface
+from waterorder.water import Water, composition, find_water
 
 if TYPE_CHECKING:
     import xarray as xr

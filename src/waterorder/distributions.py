@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,8 +26,8 @@ _SERIES = {
     "d": ("distance to neighbour k", "k"),
     "ooo_": ("O-O-O angle, neighbours j and k", "jk"),
     "oho_": ("O-H-O angle with neighbour k", "k"),
-    "walk_local_": ("directed loops per molecule", "bonds in the loop"),
-    "ring_": ("shortest-path rings per molecule", "members of the ring"),
+    "walk_local_": ("directed loops per molecule", "bonds"),
+    "ring_": ("shortest-path rings per molecule", "members"),
 }
 
 
@@ -95,7 +96,7 @@ class Distributions:
         width, height = 3.3 * columns + 0.6, 2.7 * rows + 0.7
         figure = Figure(figsize=(width, height))
         margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "bottom": 0.6 / height, "top": 1 - 1.0 / height}
-        grid = figure.add_gridspec(rows, columns, wspace=0.32, hspace=0.48, **margins)
+        grid = figure.add_gridspec(rows, columns, wspace=0.32, hspace=0.55, **margins)
         # A handful of flagged molecules would add only noise.
         groups = [group for group, count in enumerate(self._molecules) if count > 0.002 * self._molecules.sum()]
         for place, names in zip(grid, panels, strict=False):
@@ -106,7 +107,7 @@ class Distributions:
             histograms = [self._histograms[name] for name in names]
             shown = [group for group in groups if all(histogram.counts[group].any() for histogram in histograms)]
             heading = (_draw_one if len(names) == 1 else _draw_series)(axes, names, histograms, shown)
-            axes.set_title(heading, fontsize=9, y=1)
+            axes.set_title(textwrap.fill(heading, 36), fontsize=9, y=1)
         figure.suptitle(title, y=1 - 0.1 / height, parse_math=False)
         labels = [f"{GROUPS[group]} ({self._molecules[group] / self._molecules.sum():.1%})" for group in groups]
         patches = [Patch(color=_COLOURS[group]) for group in groups]
@@ -142,20 +143,25 @@ def _draw_one(axes: Axes, names: Sequence[str], histograms: Sequence[Histogram],
         axes.text(0.5, 0.5, "undefined", ha="center", transform=axes.transAxes)
         return entry.long_name
     ends = np.array([histogram.quantiles(group, [0.002, 0.998]) for group in groups])
-    low, high = ends.min(), ends.max() + 1
-    wanted = np.clip(np.sqrt(min(histogram.counts[group].sum() for group in groups)), 15, 70)
-    merged = math.ceil((high - low) / wanted) if _is_real(name) or high - low > 40 else 1
-    bins = np.arange(low, high + merged, merged)
+    span = ends[0, 1] - ends[0, 0] + 1 if _is_real(name) else _FINE_BINS
+    # The long tails at a surface must not squeeze the bulk into one bin.
+    low, high = max(ends.min(), ends[0, 0] - span), min(ends.max(), ends[0, 1] + 2 * span) + 1
+    as_bars = not _is_real(name) and high - low <= 150 and histogram.width == 1
     for place, group in enumerate(groups):
         totals = np.append(0, np.cumsum(histogram.counts[group]))
+        bins = np.arange(low, high + 1)
+        if not as_bars:
+            merged = math.ceil((high - low) / np.clip(np.sqrt(totals[-1]), 15, 80))
+            bins = np.arange(low, high + merged, merged)
         shares, edges = np.diff(totals[np.minimum(bins, len(totals) - 1)]) / totals[-1], histogram.starts(bins)
-        if _is_real(name) or merged > 1:
-            axes.stairs(shares / np.diff(edges), edges, color=_COLOURS[group], linewidth=1.5)
-        else:
+        if as_bars:
             width = 0.8 / len(groups)
-            axes.bar(edges[:-1] - 0.4 + (place + 0.5) * width, shares, width, color=_COLOURS[group])
+            filled = shares > 0
+            axes.bar(edges[:-1][filled] - 0.4 + (place + 0.5) * width, shares[filled], width, color=_COLOURS[group])
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes.set_ylabel("probability density" if _is_real(name) or merged > 1 else "share of molecules", fontsize=8)
+        else:
+            axes.stairs(shares / np.diff(edges), edges, color=_COLOURS[group], linewidth=1.5)
+    axes.set_ylabel("share of molecules" if as_bars else "probability density", fontsize=8)
     if entry.labels:
         axes.set_xticks(range(len(entry.labels)), [label.replace("interfacial_", "int. ") for label in entry.labels])
         axes.tick_params(axis="x", labelrotation=25)

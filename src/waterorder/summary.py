@@ -104,7 +104,7 @@ class Summary:
                 continue
             cells = []
             for count, mean, squares in np.array([self._count, self._mean, self._squares])[:, groups, row].T:
-                cells += [f"{mean:#.5g}", f"{np.sqrt(squares / count):#.3g}"] if count else ["-", "-"]
+                cells += [f"{mean:#.5g}", f"{np.sqrt(squares / count):#.3g}".rstrip(".")] if count else ["-", "-"]
             undefined = int(self._molecules.sum() - self._count[:, row].sum())
             units = CATALOGUE[name].units
             rows.append([name, "" if units == "1" else units, *cells, str(undefined or "")])

@@ -1,4 +1,4 @@
-"""Which atoms of a frame are water, whether their distances are possible, and which molecules are not in the bulk.
+"""Which atoms of a frame are water, and whether their distances are possible.
 
 A molecule is an oxygen that is the nearest oxygen of exactly two hydrogens within 1.25 Å. In a frame without any
 hydrogen every oxygen is a molecule, as in the one-site model mW.
@@ -14,12 +14,9 @@ from waterorder.neighbours import nearest, within
 BOND = 1.25  # Å, the longest O-H bond
 SITE = 0.8  # Å: virtual sites lie nearer to their oxygen than this (TIP5P's, at 0.7, are the farthest)
 SOLUTE_RANGE = 4.0  # Å
-SURFACE_RANGE = 6.0  # Å
 _USUAL_BOND = (0.85, 1.15)  # Å, limits of the median
 _USUAL_CONTACT = (2.2, 3.5)  # Å, limits of the median distance to the nearest oxygen
 _CLOSEST = {"O-H": 0.55, "O-O": 1.9, "other": 1.0}  # Å
-_LOPSIDED = 1.2  # Å, from a molecule to the centre of its neighbours
-_FEWEST_NEIGHBOURS = 14
 
 _CHECK = "Check the cell (--cell), the length unit (--length-unit) and the elements (--types, --topology)."
 
@@ -49,12 +46,10 @@ def find_water(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray | No
     rest = np.flatnonzero(left)
     next_to_other, is_site = np.zeros(len(atoms), bool), np.zeros(len(rest), bool)
     if len(rest):
-        pairs = within(positions[rest], cell, SOLUTE_RANGE, others=whole[:, 0])
-        gap = np.full(len(rest), np.inf)
-        filled = np.diff(pairs.start) > 0
-        gap[filled] = pairs.distance[pairs.start[:-1][filled]]
+        gap = nearest(positions[rest], cell, 1, whole[:, 0]).distance[:, 0]
         is_site = _sites(numbers[rest], gap, len(atoms))
-        next_to_other[pairs.index[~is_site[pairs.centre]]] = True
+        if len(close := rest[~is_site & (gap < SOLUTE_RANGE)]):
+            next_to_other[within(positions[close], cell, SOLUTE_RANGE, whole[:, 0]).index] = True
     return Water(atoms, whole, rest[is_site], rest[~is_site], next_to_other, counts)
 
 
@@ -70,6 +65,10 @@ def _molecules(
         raise InputError(_why_no_water(len(oxygens), length))
     if length.min() < _CLOSEST["O-H"]:
         raise InputError(f"a hydrogen is only {length.min():.2f} Å from an oxygen, an impossible contact. {_CHECK}")
+    if np.any(counts != 2):  # of two molecules on top of each other, neither counts as water
+        closest = nearest(positions[oxygens[counts != 2]], cell, 2, positions[oxygens]).distance[:, 1].min()
+        if closest < _CLOSEST["other"]:
+            raise InputError(f"two oxygens are only {closest:.2f} Å apart, an impossible contact. {_CHECK}")
     _check_strays(positions, hydrogens[length > 1.6], len(oxygens) + len(hydrogens) == len(positions), cell)
 
     atoms = np.column_stack([oxygens[counts == 2], hydrogens[bonds]])
@@ -143,17 +142,6 @@ def _sites(numbers: np.ndarray, gap: np.ndarray, molecules: int) -> np.ndarray:
     if closest < _CLOSEST["other"]:
         raise InputError(f"an atom is only {closest:.2f} Å from a water oxygen, an impossible contact. {_CHECK}")
     return is_site
-
-
-def at_surface(oxygens: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
-    """Which molecules have their neighbours within 6 Å mostly to one side, or have fewer than half the usual number.
-
-    The centre of those neighbours lies about 0.3 Å from a molecule in the bulk, and 2 Å from one in a flat surface.
-    """
-    pairs = within(oxygens, cell, SURFACE_RANGE)
-    count = np.diff(pairs.start)
-    total = np.array([np.bincount(pairs.centre, axis, len(oxygens)) for axis in pairs.vector.T])
-    return (count < _FEWEST_NEIGHBOURS) | (np.linalg.norm(total, axis=0) > _LOPSIDED * count)
 
 
 def composition(water: Water, numbers: np.ndarray) -> str:

@@ -111,7 +111,7 @@ def _from_name(name: str, residue: str) -> int | None:
 
 
 def _from_mass(mass: float, masses: set[float]) -> int:
-    """Force fields move mass about: from an oxygen to its hydrogens for a longer time step, or to its Drude particle."""
+    """Force fields move mass from an oxygen to its hydrogens, for a longer time step, or to its Drude particle."""
     from ase.data import atomic_masses
 
     if 0.9 <= mass < 4.2 and abs(mass - _HELIUM_MASS) > 0.001:

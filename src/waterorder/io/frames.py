@@ -72,7 +72,7 @@ def read_water(path: str | Path, *, chunk: int = 100, **options: Any) -> Iterato
 
 
 def _pure_frames(trajectory: Trajectory) -> Iterator[Frame]:
-    """The frames with their atoms in O, H, H order. Each has the variables of the first, so that they can be stacked."""
+    """The frames with their atoms in O, H, H order. All have the same size, so that they can be stacked."""
     first = None
     for frame in trajectory:
         with frame.blamed():

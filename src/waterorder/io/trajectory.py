@@ -130,14 +130,16 @@ class Trajectory:
         if not abs(snapshot.positions).max(initial=0) < _FARTHEST or not len(snapshot.positions):
             raise InputError(f"{where}: it has no atoms, or coordinates that are NaN or huge. Skip it with --frames.")
         atoms = self._atoms(snapshot, where)
-        if self._known is None or not _same(atoms, self._known[0]):
+        if snapshot.whole:
+            self._known = atoms, np.tile([8, 1, 1], len(atoms.labels) // 3)
+        elif self._known is None or not _same(atoms, self._known[0]):
             try:
                 self._known = atoms, identify(atoms, self._types)
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
         positions, cell, periodic = self._geometry(snapshot, where)
         indices = np.arange(len(positions)) if atoms.indices is None else atoms.indices
-        whole = snapshot.whole and self._cell is None and not (self._cluster or self._length_unit or self._types)
+        whole = snapshot.whole and self._cell is None and not (self._cluster or self._length_unit)
         extras = snapshot.velocities, dict(snapshot.scalars), snapshot.units
         return Frame(where, index, positions, self._known[1], indices, cell, periodic, *extras, whole)
 
@@ -182,8 +184,8 @@ class Trajectory:
         frame_cell = cell if cell is None or all(periodic) else _completed(cell, periodic)
         if not cells.is_cell(frame_cell):
             raise InputError(
-                f"{where} has no cell{' (only a placeholder)' if cell is not None and cell.any() else ''}. Give it with "
-                "--cell a,b,c[,alpha,beta,gamma] or --cell FILE (CP2K's .cell file, or a structure that has the cell), "
+                f"{where} has no cell{' (only a placeholder)' if cell is not None and cell.any() else ''}. Give it "
+                "with --cell a,b,c[,alpha,beta,gamma] or --cell FILE (CP2K's .cell file, or a structure with a cell), "
                 "or use --cell none for an isolated cluster."
             )
         return positions, cell, periodic

@@ -1,0 +1,127 @@
+"""Bad input gets one message with its cause and the option that mends it."""
+
+import gzip
+import re
+
+import ase.io
+import numpy as np
+import pytest
+
+import waterorder
+from waterorder.errors import InputError
+from waterorder.io.frames import count_frames
+from waterorder.units import BOHR
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+
+
+def refusal(source, **options):
+    with pytest.raises(InputError) as error:
+        waterorder.describe(source, "q", threads=1, **options)
+    return str(error.value)
+
+
+def test_missing_cell(sample, save, tmp_path):
+    pdb = sample.write(tmp_path / "a.pdb").read_text()
+    placeholder = re.sub("CRYST1.*", "CRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1           1", pdb)
+    bare = ase.Atoms(sample.symbols, sample.positions)
+
+    for source in (save("a.xyz", sample.xyz()), save("a.pdb", placeholder), bare):
+        assert re.search("no cell.*--cell", refusal(source))
+        sample.check(source, tolerance=0.01, cell=sample.option)
+
+
+def test_a_filled_cell_that_is_marked_as_not_periodic_is_ambiguous(sample):
+    sample.atoms.pbc = False
+
+    assert "--cell none" in refusal(sample.atoms)
+
+
+def test_missing_or_wrong_types(sample, save):
+    path = save("a.lammpstrj", sample.dump())
+
+    assert re.search("types 1, 2 .*--types", refusal(path))
+    assert re.search("types 2 .*--types", refusal(path, types="1=O"))
+    assert "swapped" in refusal(path, types="1=H,2=O")
+    assert "--types" in refusal(path, types="1=O,2=O")
+    assert "'Ow' is not an element" in refusal(path, types="1=Ow,2=H")
+    assert "none of the file's atom types" in refusal(path, types="OW=O")
+
+
+@pytest.mark.parametrize(("unit", "size"), [("bohr", BOHR), ("nm", 10), ("pm", 0.01)])
+@pytest.mark.parametrize("hydrogens", [True, False])
+def test_wrong_units_are_named_and_mended(sample, save, unit, size, hydrogens):
+    atoms = sample.atoms[:: 1 if hydrogens else 3]
+    atoms.set_cell(atoms.cell / size, scale_atoms=True)
+
+    assert f"--length-unit {unit}" in refusal(atoms)
+    sample.check(atoms, length_unit=unit)
+
+
+@pytest.mark.parametrize("factor", [0.1, 0.53, 0.9, 1.1, 1.89])
+def test_wrong_cell(sample, save, factor):
+    assert "--cell" in refusal(save("a.xyz", sample.xyz()), cell=sample.cell * factor)
+
+
+def test_overlapping_atoms(sample):
+    sodium = ase.Atoms("Na", sample.positions[:1] + 0.1)
+
+    assert "impossible contact" in refusal(sample.atoms + sodium)
+    assert "frame 1" in refusal([sample.atoms, sample.atoms + sample.atoms[:3]])
+
+
+def test_topology_missing_or_mismatched(sample, cubic, tmp_path):
+    path = sample.write(tmp_path / "a.xtc")
+    reordered = sample.write(tmp_path / "b.gro", names=("HW1", "OW", "HW2"))
+
+    assert "--topology" in refusal(path)
+    assert re.search("432 atoms.*384", refusal(path, topology=cubic.path))
+    assert "--topology" in refusal(path, topology=reordered)
+
+
+@pytest.mark.parametrize("content", [b"", b"\n \n", gzip.compress(b"")])
+@pytest.mark.parametrize("name", ["a.xyz", "a.xtc", "XDATCAR"])
+def test_empty_file(save, name, content):
+    assert "is empty" in refusal(save(name, content))
+
+
+@pytest.mark.parametrize("name", ["a.xtc", "a.trr", "a.dcd", "a.ncdf", "a.pdb", "a.gro", "a.xyz", "a.dump", "XDATCAR"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_file_cut_anywhere_is_refused_and_its_whole_frames_can_be_read(sample, tmp_path, save, name, compressed):
+    path = tmp_path / name
+    if name == "XDATCAR":
+        ase.io.write(path, [sample.atoms] * 3)
+    elif name in ("a.xyz", "a.dump"):
+        path.write_text((sample.xyz() if name == "a.xyz" else sample.dump()) * 3)
+    elif name == "a.gro":
+        path.write_text(sample.write(path).read_text() * 3)
+    else:
+        sample.write(path, frames=3)
+    whole = gzip.compress(path.read_bytes()) if compressed else path.read_bytes()
+    tail = 20 if name == "a.pdb" else 2  # a frame is whole without its END or its last newline
+    options = {"topology": sample.path, "cell": sample.option}
+
+    for cut in [len(whole) - tail, *np.random.default_rng(1).integers(400, len(whole) - tail, 6)]:
+        path = save(name, whole[:cut])
+        message = refusal(path, **options)
+        assert "truncated" in message
+        if advice := re.search(r"--frames (:(\d))", message):
+            sample.check(path, int(advice[2]), 0.03, select=advice[1], **options)
+        with pytest.raises(InputError, match="truncated"):
+            count_frames(path, **options)
+
+
+@pytest.mark.parametrize("number", ["*********", "nan", "1e30", ""])
+def test_a_broken_number_names_its_frame(sample, save, number):
+    broken = sample.xyz().replace(f"{sample.positions[5, 1]:.8f}", number)
+
+    assert "frame 1" in refusal(save("a.xyz", sample.xyz() + broken), cell=sample.option)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"select": "a"}, {"select": "::0"}, {"select": "5:"}, {"cell": "1,2"}, {"cell": "9,9,9,10,10,170"}, {"cell": "x"}],
+    ids=str,
+)
+def test_bad_options_are_named(sample, options):
+    assert ("--frames" if "select" in options else "--cell") in refusal(sample.path, **options)
