@@ -9,12 +9,12 @@ from waterorder.runtime import configure
 
 configure(threads=1)
 
-import numpy as np  # noqa: E402
-from sklearn.exceptions import ConvergenceWarning  # noqa: E402
-from sklearn.neural_network import MLPClassifier  # noqa: E402
-from sklearn.svm import SVC  # noqa: E402
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
 
-from waterorder.classify import network, svm  # noqa: E402
+from waterorder.classify import network, svm
 
 GRID = {"c": [0.5, 2.0, 4.0], "sigma": [0.5, 2.0, 4.0, 8.0]}  # the paper's
 LAYERS, EPOCHS, NETWORK_SAMPLES = (80, 100, 200, 75), 5, 50_000

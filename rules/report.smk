@@ -1,3 +1,6 @@
+# The chapters that each target reports. A rule file included after this one may add its own.
+STUDY_CHAPTERS = {"local_order": ["local_order"], "deep_potential": ["deep_potential"]}
+
 LOCAL_ORDER_TABLES = [
     "accuracy",
     "equilibration",
@@ -26,10 +29,12 @@ LOCAL_ORDER_FIGURES = [
 def chapters(wildcards):
     """Those of the studies named as targets; for `all` or a file, of every study that the config sets up."""
     targets = set(workflow.dag_settings.targets)
-    studies = {"local_order", "deep_potential"} & targets
+    studies = set(STUDY_CHAPTERS) & targets
     if not studies or "all" in targets:
-        studies |= {"local_order", "deep_potential"} if DEEP_POTENTIAL_ENABLED else {"local_order"}
-    return [f"results/chapters/{study}.html" for study in sorted(studies, reverse=True)]
+        studies |= set(STUDY_CHAPTERS) if DEEP_POTENTIAL_ENABLED else {"local_order"}
+    return [
+        f"results/chapters/{name}.html" for study, names in STUDY_CHAPTERS.items() if study in studies for name in names
+    ]
 
 
 rule local_order_chapter:

@@ -22,8 +22,9 @@ def write(chapter: Chapter, study: Study) -> None:
     chapter.text(
         "A support vector machine (SVM) and a neural network learn each molecule's class from its descriptors. "
         "Accuracy is the share of right answers on test samples with equally many of each class, so guessing scores "
-        "0.5. Brackets hold 95% intervals from blocks of time. The minimiser agreement beside them is the accuracy with "
-        "which a second quench, by another method, reproduces the label of a single frame. Every classifier is scored in two ways:"
+        "0.5. Brackets hold 95% intervals from blocks of time. The minimiser agreement beside them is the accuracy "
+        "with which a second quench, by another method, reproduces the label of a single frame. Every "
+        "classifier is scored in two ways:"
     )
     chapter.bullets(
         [

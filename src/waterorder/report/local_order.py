@@ -46,7 +46,7 @@ def write_chapter(study: Study, results: str | Path, path: str | Path) -> None:
 
 def _description(study: Study) -> str:
     runs, potential = study.runs, _POTENTIALS.get(study.potential, study.potential)
-    quenched = [run.name for run in runs if "converged" in run.inherent]
+    quenched = [run.name for run in runs if run.quenched_here]
     text = (
         f"This run covers {span(run.molecules for run in runs)} molecules for "
         f"{span((run.length_ps for run in runs), '.4g')} ps at {listing(run.name for run in runs)}."
@@ -56,7 +56,9 @@ def _description(study: Study) -> str:
     text += " Its frames were supplied, with their temperatures taken as stated."
     if quenched:
         text += f" Quenches with {potential} gave the inherent structures at {listing(quenched)}."
-    return text + (" Supplied inherent structures are taken as converged." if len(quenched) < len(runs) else "")
+    return text + (
+        " Supplied inherent structures count as converged unless marked otherwise." if len(quenched) < len(runs) else ""
+    )
 
 
 def _limits_of_size(study: Study) -> None:
@@ -86,7 +88,7 @@ def _limits_of_size(study: Study) -> None:
         )
     differences = {
         "its source of frames": study.supplied,
-        "its potential": study.potential != published.POTENTIAL and any("converged" in run.inherent for run in runs),
+        "its potential": study.potential != published.POTENTIAL and any(run.quenched_here for run in runs),
         "its number of molecules": any(run.molecules != published.MOLECULES for run in runs),
         "its threshold": study.threshold != published.THRESHOLD,
     }

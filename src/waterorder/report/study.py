@@ -35,6 +35,11 @@ class Run:
         return f"{self.temperature:g} K"
 
     @property
+    def quenched_here(self) -> bool:
+        """False where the user supplied the inherent structures."""
+        return "evaluations" in self.inherent
+
+    @property
     def frames(self) -> int:
         return self.inherent.sizes["frame"]
 
