@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.stats import binomtest
 
 from waterorder.classify.accuracy import score
 from waterorder.classify.grid import Cell
@@ -120,3 +121,9 @@ def test_intervals_cover_the_truth_when_errors_are_correlated_in_time(wandering)
         naive.append(abs(result.accuracy - 0.7) < 1.96 * np.sqrt(0.21 / samples.size))
     assert 0.91 < np.mean(covered) < 0.99
     assert np.mean(naive) < 0.7
+
+
+def test_a_perfect_score_has_the_exact_binomial_interval():
+    samples = np.zeros(60, SAMPLE)
+    samples["block"], samples["label"] = np.arange(60) // 20, np.arange(60) % 2
+    assert score(samples, samples["label"])[1:3] == pytest.approx(binomtest(60, 60).proportion_ci())

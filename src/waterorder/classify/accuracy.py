@@ -41,5 +41,6 @@ def score(samples: np.ndarray, predicted: np.ndarray) -> Accuracy:
         margin += stdtrit(variance.sum() ** 2 / np.sum(variance**2 / freedom), 0.975) * np.sqrt(variance.sum())
     mean = correct.mean()
     low, high = np.clip(mean + np.array([-margin, margin]) / len(correct), 0, 1)
+    low = min(low, 0.025 ** (1 / len(correct)))  # a perfect score has no scatter, yet does not prove perfection
     recall_hd, recall_ld = np.bincount(samples["label"], correct) / np.bincount(samples["label"])
     return Accuracy(mean, low, high, recall_hd, recall_ld, sum(counts))

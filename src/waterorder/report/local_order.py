@@ -56,9 +56,9 @@ def _description(study: Study) -> str:
     text += " Its frames were supplied, with their temperatures taken as stated."
     if quenched:
         text += f" Quenches with {potential} gave the inherent structures at {listing(quenched)}."
-    return text + (
-        " Supplied inherent structures count as converged unless marked otherwise." if len(quenched) < len(runs) else ""
-    )
+    if len(quenched) < len(runs):
+        text += " Supplied inherent structures count as converged unless marked otherwise."
+    return text
 
 
 def _limits_of_size(study: Study) -> None:
