@@ -161,7 +161,7 @@ def _found(water: Water, numbers: np.ndarray) -> str:
     count, atoms_each = water.atoms.shape
     text = f"{count} water molecule{'s' * (count != 1)}"
     if atoms_each == 1:
-        text += " without hydrogens (every oxygen counts as one)"
+        text += " without hydrogens (every free oxygen counts as one)"
     if len(water.sites):
         text += f" with {len(water.sites)} virtual sites"
     return f"{text}; other atoms: {composition(water, numbers)}" if len(water.others) else f"{text} and no other atoms"

@@ -99,8 +99,8 @@ class Distributions:
         grid = figure.add_gridspec(rows, columns, wspace=0.32, hspace=0.55, **margins)
         # A handful of flagged molecules would add only noise.
         groups = [group for group, count in enumerate(self._molecules) if count > 0.002 * self._molecules.sum()]
-        for place, names in zip(grid, panels, strict=False):
-            axes = figure.add_subplot(place)
+        for place, names in enumerate(panels):
+            axes = figure.add_subplot(grid[place])
             axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(labelsize=8)
             axes.locator_params(nbins=5)

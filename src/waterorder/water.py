@@ -1,7 +1,7 @@
 """Which atoms of a frame are water, and whether their distances are possible.
 
 A molecule is an oxygen that is the nearest oxygen of exactly two hydrogens within 1.25 Å. In a frame without any
-hydrogen every oxygen is a molecule, as in the one-site model mW.
+hydrogen, as with the one-site model mW, it is any oxygen that is not bonded to another element.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from waterorder.neighbours import nearest, within
 BOND = 1.25  # Å, the longest O-H bond
 SITE = 0.8  # Å: virtual sites lie nearer to their oxygen than this (TIP5P's, at 0.7, are the farthest)
 SOLUTE_RANGE = 4.0  # Å
+_COVALENT = 1.8  # Å: an oxygen nearer than this to another element is bonded to it
 _USUAL_BOND = (0.85, 1.15)  # Å, limits of the median
 _USUAL_CONTACT = (2.2, 3.5)  # Å, limits of the median distance to the nearest oxygen
 _CLOSEST = {"O-H": 0.55, "O-O": 1.9, "other": 1.0}  # Å
@@ -38,6 +39,11 @@ def find_water(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray | No
     if len(hydrogens):
         atoms, whole, counts = _molecules(positions, oxygens, hydrogens, cell)
     else:
+        if len(heavy := np.flatnonzero((numbers != 8) & (numbers != 0))):
+            gap = nearest(positions[oxygens], cell, 1, positions[heavy]).distance[:, 0]
+            oxygens = oxygens[(gap > _COVALENT) | (gap < SITE)]
+            if not len(oxygens):
+                raise InputError(f"no water was found: there is no hydrogen, and every oxygen is bonded. {_CHECK}")
         atoms, whole, counts = oxygens[:, None], positions[oxygens, None], np.zeros(0, int)
     _check_contacts(whole, cell)
 

@@ -98,7 +98,7 @@ def test_a_file_cut_anywhere_is_refused_and_its_whole_frames_can_be_read(sample,
     else:
         sample.write(path, frames=3)
     whole = gzip.compress(path.read_bytes()) if compressed else path.read_bytes()
-    tail = 20 if name == "a.pdb" else 2  # a frame is whole without its END or its last newline
+    tail = 40 if name == "a.pdb" else 2  # a frame is whole without its END or its last newline
     options = {"topology": sample.path, "cell": sample.option}
 
     for cut in [len(whole) - tail, *np.random.default_rng(1).integers(400, len(whole) - tail, 6)]:

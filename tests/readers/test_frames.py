@@ -97,3 +97,25 @@ def test_our_own_netcdf_needs_no_slow_import(frames, tmp_path):
     loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.nc"], text=True).split()
 
     assert not {"MDAnalysis", "ase", "numba", "jax"} & set(loaded)
+
+
+def test_other_atoms_may_be_left_out_while_the_same_oxygens_stay_water(sample, tmp_path):
+    atoms = sample.atoms[3:] + ase.Atoms("Na", sample.positions[:1])
+    ase.io.write(tmp_path / "a.extxyz", [atoms, atoms, atoms[::-1]])
+
+    frames = load_water(tmp_path / "a.extxyz", allow_others=True, frames=":2")
+
+    assert frames.sizes["atom"] == sample.count - 3
+    assert frames["other_atoms"].values.tolist() == [1, 1]
+    with pytest.raises(InputError, match="frame 2: other oxygens"):
+        load_water(tmp_path / "a.extxyz", allow_others=True)
+
+
+def test_ase_momenta_become_velocities(sample, tmp_path):
+    velocities = np.random.default_rng(0).normal(0, 0.01, (sample.count, 3))
+    sample.atoms.set_velocities(velocities / ase.units.fs)
+    ase.io.write(tmp_path / "a.extxyz", sample.atoms)
+
+    frames = load_water(tmp_path / "a.extxyz")
+
+    np.testing.assert_allclose(frames["velocities"][0], velocities[frames["source_index"]], rtol=1e-4, atol=1e-8)

@@ -92,7 +92,7 @@ def _snapshot(frame: dict[str, np.ndarray], units: Mapping[str, str]) -> Snapsho
     elif "cell_lengths" in frame:
         lengths = length("cell_lengths")
         if lengths.any():
-            snapshot.cell = cell_from_parameters(np.where(lengths > 0, lengths, 1), frame.get("cell_angles", [90] * 3))
+            snapshot.cell = cell_from_parameters(np.where(lengths > 0, lengths, 1), frame["cell_angles"])
             snapshot.periodic = tuple(bool(periodic) for periodic in lengths > 0)  # the convention's mark
     if name == "scaled_coordinates" and snapshot.cell is not None:
         snapshot.positions, snapshot.scaled = frame[name] @ snapshot.cell, True

@@ -61,7 +61,7 @@ def identify(atoms: Atoms, types: Mapping[str, int]) -> np.ndarray:
     numbers = {}
     for kind in kinds:
         label = kind[0]
-        number = types[label] if label in types else _element(*kind, present)
+        number = types[label] if label in types else _element(label, kind[1], kind[2], kind[3], present)
         numbers[kind] = int(label) if number is None and atomic and not types and int(label) < 119 else number
     if unknown := {kind[0] for kind, number in numbers.items() if number is None}:
         if unknown == {""}:
@@ -79,7 +79,7 @@ def _listed(labels: set[str]) -> str:
 
 
 def _element(label: str, symbol: str, residue: str, mass: float, masses: set[float]) -> int | None:
-    if _SITE.fullmatch(label) and label != "mW" and mass < 0.9:
+    if _SITE.fullmatch(label) and label != "mW" and (mass < 0.9 or label == "OM"):  # libraries guess OM to be O
         return 0
     if 0 < mass < 0.9:  # a Drude particle
         return 0

@@ -54,12 +54,15 @@ def water_frames(coordinates: Any, cell: Any, **per_frame: Any) -> xr.Dataset:
     return xr.Dataset(variables)
 
 
-def read_water(path: str | Path, *, chunk: int = 100, **options: Any) -> Iterator[xr.Dataset]:
+def read_water(
+    path: str | Path, *, chunk: int = 100, allow_others: bool = False, **options: Any
+) -> Iterator[xr.Dataset]:
     """Stream any trajectory as frames of pure water, `chunk` at a time. The options are those of `Trajectory`.
 
-    Virtual sites are dropped. Any other atom that is not part of a water molecule is an error.
+    Virtual sites are dropped. Any other atom that is not part of a water molecule is an error, unless `allow_others`
+    is set: then such atoms are left out and counted in `other_atoms`, and the frames are unfit for a potential.
     """
-    frames = _pure_frames(Trajectory(path, **options))
+    frames = _pure_frames(Trajectory(path, **options), allow_others)
     while block := list(islice(frames, chunk)):
         first = block[0]
         moving = all(frame.velocities is not None for frame in block)
@@ -71,40 +74,50 @@ def read_water(path: str | Path, *, chunk: int = 100, **options: Any) -> Iterato
         ).assign(_scalars(block))
 
 
-def _pure_frames(trajectory: Trajectory) -> Iterator[Frame]:
+def _pure_frames(trajectory: Trajectory, allow_others: bool) -> Iterator[Frame]:
     """The frames with their atoms in O, H, H order. All have the same size, so that they can be stacked."""
     first = None
     for frame in trajectory:
         with frame.blamed():
-            frame = frame if frame.whole else _pure(frame)
+            frame = frame if frame.whole else _pure(frame, allow_others)
+            if allow_others:
+                frame.scalars.setdefault("other_atoms", 0)
             first = first or frame
             if len(frame.positions) != len(first.positions) or frame.periodic != first.periodic:
                 raise InputError(
                     f"it differs from frame {first.index} in the number of molecules ({len(frame.positions) // 3} "
                     f"against {len(first.positions) // 3}) or in being periodic. Select like frames with --frames."
                 )
+            if not np.array_equal(frame.indices[::3], first.indices[::3]) and allow_others:
+                raise InputError(
+                    f"other oxygens are water than in frame {first.index}, as when a proton hops. "
+                    "Select frames without a hop with --frames."
+                )
         yield frame
 
 
-def _pure(frame: Frame) -> Frame:
+def _pure(frame: Frame, allow_others: bool) -> Frame:
     from waterorder.water import composition, find_water
 
-    water = find_water(frame.positions, frame.numbers, frame.search_cell())
+    cell = frame.search_cell()
+    water = find_water(frame.positions, frame.numbers, cell)
     if water.atoms.shape[1] == 1:
         raise InputError("it has no hydrogens, as in a one-site model such as mW. The potentials need O, H and H.")
-    if len(water.others):
+    if len(water.others) and not allow_others:
         raise InputError(
             f"besides {len(water.atoms)} water molecules it holds {composition(water, frame.numbers)}. "
             "The potentials know only pure water, without ions, solutes or walls."
         )
-    if any(frame.periodic) and not all(frame.periodic):
+    if any(frame.periodic) and not all(frame.periodic) and not allow_others:
         raise InputError(
             "it is periodic in only some directions, and the potentials need all three or none. "
             "Give a cell with enough vacuum with --cell."
         )
     order = water.atoms.ravel()
     velocities = None if frame.velocities is None else frame.velocities[order]
-    return replace(frame, positions=water.positions.reshape(-1, 3), indices=frame.indices[order], velocities=velocities)
+    scalars = frame.scalars | ({"other_atoms": len(water.others)} if allow_others else {})
+    changed: dict[str, Any] = {"indices": frame.indices[order], "velocities": velocities, "scalars": scalars}
+    return replace(frame, positions=water.positions.reshape(-1, 3), cell=cell, **changed)
 
 
 def _scalars(frames: Sequence[Frame]) -> dict[str, Any]:
@@ -123,9 +136,8 @@ def load_water(path: str | Path, **options: Any) -> xr.Dataset:
     return frames
 
 
-def count_frames(path: str | Path, **options: Any) -> int:
+def count_frames(path: str | Path, *, allow_others: bool = False, **options: Any) -> int:
     """How many frames `read_water` will give. It finds a truncated file, but does not look inside the frames."""
-    options.pop("chunk", None)
     return Trajectory(path, **options).count()
 
 

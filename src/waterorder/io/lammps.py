@@ -25,6 +25,7 @@ _UNITS = {
 # Per atom style: the columns of the type and of x.
 _STYLES = {"atomic": (1, 2), "charge": (1, 3), "full": (2, 4), "dipole": (1, 3), "sphere": (1, 4), "amoeba": (2, 4)}
 _STYLES |= dict.fromkeys(("molecular", "bond", "angle"), (2, 3))
+_OLD_COLUMNS = ["id", "type", "xs", "ys", "zs"]  # before dumps named theirs
 _HEADING = re.compile(r"\s*[A-Z][A-Za-z0-9]*( [A-Z][A-Za-z]*)*\s*")
 
 
@@ -44,7 +45,7 @@ def dump_records(path: Path) -> Iterator[Record]:
                     raise ValueError("it lacks BOX BOUNDS or NUMBER OF ATOMS")
                 rows = take_rows(stream, int(items["NUMBER OF ATOMS"]))
                 step = int(items["TIMESTEP"].split()[0]) if "TIMESTEP" in items else None
-                yield Record(partial(_parse_dump, items, name.split()[1:], rows), step)
+                yield Record(partial(_parse_dump, items, name.split()[1:] or _OLD_COLUMNS, rows), step)
                 items = {name: text for name, text in items.items() if name == "UNITS"}  # stated once
             else:
                 items[name] = take(stream, 1)[0].strip()

@@ -18,7 +18,7 @@ _STEP = re.compile(r"\bStep:?\s+(\d+)")
 def records(path: Path) -> Iterator[Record]:
     rows: list[str] = []
     crystal = title = ""
-    needs_end = False
+    needs_end, size = False, 0
     with opened(path) as stream:
         for line in stream:
             if line.startswith(("ATOM", "HETATM")):
@@ -26,15 +26,16 @@ def records(path: Path) -> Iterator[Record]:
                 continue
             if rows and line.startswith(("END", "MODEL")):
                 yield _record(title, crystal, rows)
-                rows, title, needs_end = [], "", True
+                size, rows, title, needs_end = len(rows), [], "", True
             if line.startswith("CRYST1"):
                 crystal = line  # it holds until the next one
             elif line.startswith("TITLE") or (line.startswith("REMARK") and _STEP.search(line)):
                 title += line
             needs_end |= line.startswith("MODEL")
-    if rows and (needs_end or len(rows[-1]) < 54):
-        raise Truncated
-    if rows:
+    if rows:  # a last frame without END is whole if it is as long as the one before
+        cut = not rows[-1].endswith("\n") and len(rows[-1]) < min(len(row.rstrip()) for row in rows[-4:-1] or rows)
+        if cut or (needs_end and len(rows) != size):
+            raise Truncated
         yield _record(title, crystal, rows)
     elif title and needs_end:
         raise Truncated

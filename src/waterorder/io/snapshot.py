@@ -19,6 +19,7 @@ UNITS = {
     "pressure": "bar",
     "converged": "1",
     "evaluations": "1",
+    "other_atoms": "1",
     "max_force": "eV/angstrom",
 }
 PERIODIC = (True, True, True)

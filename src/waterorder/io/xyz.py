@@ -10,12 +10,12 @@ import numpy as np
 
 from waterorder.io.snapshot import Atoms, Record, Snapshot, cell_from_parameters
 from waterorder.io.text import Truncated, next_filled, opened, table, take, take_rows
-from waterorder.units import BOHR, DALTON, HARTREE
+from waterorder.units import BOHR, DALTON, HARTREE, HYDROGEN_MASS, OXYGEN_MASS
 
 _IPI_UNITS = {"angstrom": 1.0, "atomic_unit": BOHR, "automatic": BOHR, "": BOHR, "nanometer": 10.0, "meter": 1e10}
 
 _STEP = re.compile(r"(?:^\s*i\s*=|\bStep:|\bTimestep:)\s*(\d+)")
-_CP2K = re.compile(r"\s*i\s*=\s*\d+,(?:\s*time\s*=\s*([^\s,]+),)?\s*E\s*=\s*(\S+)")
+_CP2K = re.compile(r"\s*i\s*=\s*\d+,(?:\s*time\s*=\s*([^\s,]+),)?\s*E\s*=\s*([^\s,]+)")
 _PAIR = re.compile(r"""([\w.-]+)\s*=\s*("(?:[^"\\]|\\.)*"|'[^']*'|\{[^}]*\}|\[\[.*?\]\]|\[[^\]]*\]|\S+)""")
 _IPI_CELL = re.compile(r"CELL[({\[](abcABC|H|GENH)[)}\]]:((?:\s*[-+.\deE]+\b)+)")
 _TRUTH = {"t": True, "true": True, "f": False, "false": False}
@@ -50,12 +50,12 @@ def ipi_position_unit(comment: str, default: float) -> float:
 
 
 def _parse(comment: str, rows: list[str]) -> Snapshot:
-    keys = {} if _CP2K.match(comment) else {key: text.strip("\"'{}") for key, text in _PAIR.findall(comment)}
+    keys = {key: text.strip("\"'{}") for key, text in _PAIR.findall(comment)}
     lowered = {key.lower(): text for key, text in keys.items()}
     snapshot = _atoms(rows, lowered.get("properties", "species:S:1:pos:R:3"))
     if cp2k := _CP2K.match(comment):
         snapshot.scalars = {"energy": float(cp2k[2]) * HARTREE} | ({"time": float(cp2k[1])} if cp2k[1] else {})
-    elif ipi := _IPI_CELL.search(comment):
+    if ipi := _IPI_CELL.search(comment):
         snapshot.length_unit = ipi_position_unit(comment, BOHR)
         snapshot.positions *= snapshot.length_unit
         snapshot.cell = _ipi_cell(ipi[1], np.array(ipi[2].split(), float), ipi_unit(comment, "cell", BOHR))
@@ -90,8 +90,9 @@ def _atoms(rows: list[str], properties: str) -> Snapshot:
     found = table(rows, columns)
     snapshot = Snapshot(found["positions"], atoms=Atoms(found["labels"], masses=found.get("masses")))
     snapshot.velocities = found.get("velocities")
-    if "momenta" in found and "masses" in found:
-        snapshot.velocities = found["momenta"] / found["masses"][:, None] / np.sqrt(DALTON)  # ASE's units
+    if "momenta" in found:  # in ASE's units. Only the velocities of water are ever used.
+        masses = found.get("masses", np.where(found["labels"] == "H", HYDROGEN_MASS, OXYGEN_MASS))
+        snapshot.velocities = found["momenta"] / masses[:, None] / np.sqrt(DALTON)
     return snapshot
 
 
