@@ -53,7 +53,7 @@ def test_a_stray_point_finds_its_neighbours_across_the_vacuum():
     cell = np.diag([300.0, 400.0, 5000.0])
     points = np.concatenate([rng.normal(0, 4, (70, 3)), [[100.0, 150.0, 90.0], [0.0, 0.0, 2500.0]]])
 
-    np.testing.assert_allclose(nearest(points, cell, 17).distance, all_distances(points, points, cell, 1)[:, 1:18])
+    np.testing.assert_allclose(nearest(points, cell, 17).distance, all_distances(points, points, cell, 3)[:, 1:18])
 
 
 def test_a_small_cluster_is_padded():

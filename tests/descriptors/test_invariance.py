@@ -156,3 +156,18 @@ def test_paths_in_narrow_cells_match_brute_force():
         assert {name: value[0] for name, value in values.items()} == pytest.approx(expected, nan_ok=True)
         seen |= {name for name, value in expected.items() if value > 0}
     assert len(seen) >= 18  # the cases are rich enough to test nearly every size
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4])
+def test_voronoi_cells_that_touch_their_own_images_at_right_angles_may_be_rewritten(count):
+    names = [name for name in CATALOGUE if name.startswith("voro_")]
+    for seed in range(10):
+        rng = np.random.default_rng([count, seed])
+        cell = np.diag(rng.choice([2.8, 3.3, 9.0], 3))
+        sites = rng.random((count, 3, 3)) @ cell
+        moved, new_cell, origin = rewritten(rng, sites, cell)
+
+        before, after = describe(sites, cell, names), describe(moved, new_cell, names)
+
+        for name in names:
+            np.testing.assert_allclose(after[name], before[name][origin], rtol=1e-8, err_msg=name)

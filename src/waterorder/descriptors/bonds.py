@@ -25,7 +25,8 @@ class Bonds(NamedTuple):
 
 def hydrogen_bonds(frame: Frame) -> Bonds:
     found = frame.past(BOND_LENGTH)
-    bonds = Bonds(found, *np.zeros((2, *found.index.shape), bool), np.zeros((3, len(found.index)), np.int64))
+    donated, accepted = np.zeros((2, *found.index.shape), bool)
+    bonds = Bonds(found, donated, accepted, np.zeros((3, len(found.index)), np.int64))
     _find_bonds(*found, frame.arms, *bonds[1:])
     if bonds.counts.max() > MOST_BONDS:
         raise InputError(

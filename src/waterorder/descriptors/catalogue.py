@@ -37,7 +37,7 @@ class Descriptor:
 
 
 _SHELL: dict[str, Any] = {"neighbours": 12}  # nearly always reaches past 3.7 Å
-_BONDED = _SHELL | {"hydrogens": True}
+_BONDED: dict[str, Any] = _SHELL | {"hydrogens": True}
 
 
 def _voronoi(column: str, units: str, name: str, dtype: type = np.float64) -> Descriptor:
@@ -63,10 +63,10 @@ CATALOGUE: dict[str, Descriptor] = {
         for k in range(1, 18)
     },
     **{
-        f"ooo_{j}{k}": Descriptor(
-            shell.angles, "degree", f"O-O-O angle, neighbours {j} and {k}", column=i, neighbours=4
+        f"ooo_{pair}": Descriptor(
+            shell.angles, "degree", f"O-O-O angle, neighbours {pair[0]} and {pair[1]}", column=i, neighbours=4
         )
-        for i, (j, k) in enumerate(OOO_PAIRS)
+        for i, pair in enumerate(OOO_PAIRS)
     },
     **{
         f"oho_{i + 1}": Descriptor(

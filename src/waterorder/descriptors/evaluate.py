@@ -24,7 +24,7 @@ def compute(
     if not any(entry.hydrogens for entry in entries.values()):
         hydrogens = None
     frame = Frame(oxygens, hydrogens, cell, max(entry.neighbours for entry in entries.values()))
-    values = {}
+    values: dict[str, np.ndarray] = {}
     for name, entry in entries.items():
         result = frame.once(entry.function, *entry.arguments)
         if entry.column is not None:
@@ -49,7 +49,7 @@ def describe_frames(frames: "xr.Dataset", names: Iterable[str] | None = None) ->
     count, molecules = frames.sizes["frame"], frames.sizes["atom"] // 3
     atoms = frames["coordinates"].to_numpy().reshape(count, molecules, 3, 3)
     cells = frames["cell"].to_numpy() if "cell" in frames else [None] * count
-    values = {name: np.empty((count, molecules), CATALOGUE[name].dtype) for name in names}
+    values: dict[str, np.ndarray] = {name: np.empty((count, molecules), CATALOGUE[name].dtype) for name in names}
     for i, cell in enumerate(cells):
         for name, value in compute(atoms[i, :, 0], atoms[i, :, 1:], cell, names).items():
             values[name][i] = value

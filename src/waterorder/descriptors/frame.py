@@ -24,7 +24,7 @@ class Frame:
     def __init__(
         self, oxygens: np.ndarray, hydrogens: np.ndarray | None, cell: np.ndarray | None, neighbour_count: int = 0
     ) -> None:
-        self.oxygens = np.ascontiguousarray(oxygens, dtype=float)
+        self.oxygens = np.array(oxygens, dtype=float, order="C")
         if self.oxygens.ndim != 2 or self.oxygens.shape[1] != 3 or not len(self.oxygens):
             raise InputError(f"The oxygens must have the shape (molecules, 3), not {self.oxygens.shape}.")
         if not np.isfinite(self.oxygens).all():

@@ -6,7 +6,9 @@ from typing import Any
 import numba
 
 # Division by zero gives NaN or infinity, as in NumPy.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without numba's runtime, passing an array costs no atomic reference counting.
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -23,5 +25,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It is stored as part of them, and must not allocate arrays."""
-    # Without numba's runtime, passing an array costs no atomic reference counting.
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(**_INNER, **_OPTIONS)(function)
