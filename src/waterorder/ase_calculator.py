@@ -90,7 +90,7 @@ def _cell(atoms: Atoms) -> np.ndarray | None:
 
 
 def _file_order(numbers: np.ndarray) -> np.ndarray:
-    """Each atom's molecule, if the n-th oxygen owns the n-th pair of hydrogens. An oxygen sorts before its hydrogens."""
+    """Keys that sort atoms as O, H, H, if the n-th oxygen owns the n-th pair of hydrogens."""
     return np.where(numbers == 8, np.cumsum(numbers == 8) - 1, (np.cumsum(numbers == 1) - 1) // 2 + 0.5)
 
 

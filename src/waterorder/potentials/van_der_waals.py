@@ -1,4 +1,4 @@
-"""Repulsion and dispersion between oxygens. In a box the inverse powers are summed over all images, by Ewald's method."""
+"""Repulsion and dispersion between oxygens. In a box, Ewald's method sums the inverse powers over all images."""
 
 from typing import NamedTuple
 

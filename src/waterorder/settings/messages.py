@@ -18,10 +18,9 @@ def explain(error: ValidationError, root: type[BaseModel]) -> str:
 def _sentence(finding: ErrorDetails, root: type[BaseModel]) -> str:
     key, field = "", None
     section: type[BaseModel] | None = root
-    for part in finding["loc"]:
-        if finding["type"] in ("extra_forbidden", "invalid_key") and section and part not in section.model_fields:
-            if part == finding["loc"][-1]:
-                return f"{key}.{part}: unknown key. {_key_hint(str(part), section, root)}".lstrip(".")
+    for depth, part in enumerate(finding["loc"], start=1):
+        if finding["type"] in ("extra_forbidden", "invalid_key") and section and depth == len(finding["loc"]):
+            return f"{key}.{part}: unknown key. {_key_hint(str(part), section, root)}".lstrip(".")
         if isinstance(part, int):
             key += f"[{part}]"
         elif section and part in section.model_fields:

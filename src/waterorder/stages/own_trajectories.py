@@ -38,7 +38,7 @@ def import_inherent(source: str | Path, thermal: str | Path, target: str | Path,
                 distance = np.sqrt(relative.var(axis=0).sum())
                 if distance > _FARTHEST_RELAXATION:
                     raise InputError(
-                        f"{source}: at {time:g} fs the oxygens lie {distance:.2f} Å rms from those of the thermal frame, "
+                        f"{source}: at {time:g} fs the oxygens lie {distance:.2f} Å rms from the thermal ones, "
                         "too far for its inherent structure. Both files need the same frames and the same atom order."
                     )
             append(frames)

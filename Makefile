@@ -1,0 +1,35 @@
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+
+# Without bytecode every job imports three times more slowly.
+unexport PYTHONDONTWRITEBYTECODE
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run test lint install pin
+
+run: install  ## the quick preset, to results/report.html
+	$(BIN)/snakemake --cores $(CORES)
+
+test: install
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+.venv/installed: envs/requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else "waterorder needs Python 3.11 to 3.13: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes --no-deps -r envs/requirements.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+pin:  ## after editing the dependencies in pyproject.toml; needs uv
+	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
+		pyproject.toml --group dev --output-file envs/requirements.txt

@@ -1,0 +1,140 @@
+"""The classical models against independent implementations, and against the symmetries of any potential."""
+
+import ase.io
+import numpy as np
+import pytest
+from ase import Atoms
+from ase.calculators.calculator import PropertyNotImplementedError
+from scipy.spatial.transform import Rotation
+
+import waterorder
+from waterorder.dynamics.start import random_packing
+from waterorder.errors import InputError, SimulationError
+from waterorder.potentials import classical
+from waterorder.potentials.evaluator import Evaluator
+
+MODELS = ["ttm3f", "qtip4pf"]
+
+
+def cases(reference, model, periodic):
+    return [atoms for atoms in ase.io.read(reference / f"{model}.extxyz", ":") if atoms.pbc.all() == periodic]
+
+
+def evaluate(atoms, model, precision="single"):
+    atoms = atoms.copy()
+    atoms.calc = waterorder.calculator(model, precision)
+    return atoms.get_potential_energy(), atoms.get_forces()
+
+
+def rms(values):
+    return np.sqrt(np.mean(values**2))
+
+
+@pytest.fixture(scope="module")
+def small_box():
+    """Eight molecules in a skewed cell far narrower than the cutoff, so that each sees its own images."""
+    atoms = Atoms("OH2" * 8, random_packing(8, 6.4, np.random.default_rng(1)), cell=[6.4] * 3, pbc=True)
+    atoms.set_cell(atoms.cell.array @ [[1, 0.08, -0.05], [0.12, 1, 0.03], [-0.04, 0.1, 1]], scale_atoms=True)
+    return atoms
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_clusters_match_the_reference_in_double_precision(reference, model):
+    for atoms in cases(reference, model, periodic=False):
+        energy, forces = evaluate(atoms, model, "double")
+        assert energy == pytest.approx(atoms.get_potential_energy(), abs=1e-8), atoms.info["name"]
+        assert forces == pytest.approx(atoms.get_forces(), abs=1e-8), atoms.info["name"]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_boxes_match_the_converged_lattice_sum(reference, model):
+    for atoms in cases(reference, model, periodic=True):
+        energy, forces = evaluate(atoms, model)
+        assert energy / 128 == pytest.approx(atoms.get_potential_energy() / 128, abs=1e-4)
+        assert rms(forces - atoms.get_forces()) < 2e-4
+
+
+def test_a_box_is_the_same_in_any_basis_orientation_wrapping_and_order(reference):
+    atoms = cases(reference, "qtip4pf", periodic=True)[0]
+    rng = np.random.default_rng(0)
+    turn, order = Rotation.from_quat(rng.normal(size=4)).as_matrix(), rng.permutation(len(atoms))
+    cell = [[0, 1, 0], [1, 1, 0], [0, -1, 1]] @ atoms.cell.array @ turn  # sheared and left-handed
+    other = Atoms(atoms.numbers[order], atoms.positions[order] @ turn + 100 * rng.random(3), cell=cell, pbc=True)
+    other.wrap()
+
+    energy, forces = evaluate(other, "qtip4pf")
+
+    assert energy / 128 == pytest.approx(atoms.get_potential_energy() / 128, abs=1e-4)
+    assert rms(forces - atoms.get_forces()[order] @ turn) < 2e-4
+
+
+def test_a_narrow_skewed_cell_equals_its_supercell(small_box):
+    energy, forces = evaluate(small_box, "ttm3f", "double")
+    tiled_energy, tiled_forces = evaluate(small_box.repeat((3, 2, 1)), "ttm3f")
+
+    assert tiled_energy / 48 == pytest.approx(energy / 8, abs=2e-4)
+    assert rms(tiled_forces - np.tile(forces, (6, 1))) < 3e-4
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_forces_and_stress_are_derivatives_of_the_energy(small_box, model):
+    rng = np.random.default_rng(2)
+    atoms = small_box.copy()
+    atoms.calc = waterorder.calculator(model, "double")
+    stress, forces = atoms.get_stress(voigt=False), atoms.get_forces()
+    move, strain = 1e-5 * rng.normal(size=forces.shape), 1e-6 * rng.normal(size=(3, 3))
+
+    def energy(move, strain):
+        atoms.cell = small_box.cell.array @ (np.eye(3) + strain)
+        atoms.positions = small_box.positions @ (np.eye(3) + strain) + move
+        atoms.get_stress()  # gives the energy too, without another compilation
+        return atoms.get_potential_energy()
+
+    assert (energy(move, 0) - energy(-move, 0)) / 2 == pytest.approx(-np.sum(forces * move), rel=1e-6)
+    work = small_box.get_volume() * np.sum(stress * strain)
+    assert (energy(0, strain) - energy(0, -strain)) / 2 == pytest.approx(work, rel=1e-5)
+
+
+def test_a_pair_list_that_is_too_short_grows_and_drops_nothing(reference):
+    atoms = cases(reference, "qtip4pf", periodic=True)[0]
+    potential = classical.build("qtip4pf", 128, atoms.cell.array)
+    periodic = potential.periodic._replace(search=potential.periodic.search._replace(slots=30))
+    cramped = type(potential)(potential.model, potential.precision, periodic)
+
+    field = Evaluator(cramped)(atoms.positions, atoms.cell.array)
+
+    assert rms(field.forces - atoms.get_forces()) < 2e-4
+
+
+def test_a_calculator_follows_large_moves_and_a_new_atom_order(reference):
+    cold, hot = cases(reference, "ttm3f", periodic=True)
+    calculator = waterorder.calculator("ttm3f")
+    order = np.argsort(hot.numbers, kind="stable")
+    for atoms, expected in ((cold, cold.get_forces()), (hot, hot.get_forces()), (hot[order], hot.get_forces()[order])):
+        assert rms(calculator.get_forces(atoms) - expected) < 2e-4
+
+
+DIMER = [[0, 0, 0], [0.96, 0, 0], [-0.24, 0.93, 0], [2.9, 0, 0], [3.3, 0.4, 0.76], [3.3, 0.4, -0.76]]
+
+
+@pytest.mark.parametrize(
+    ("atoms", "message"),
+    [
+        (Atoms("OH2Na", DIMER[:4]), "1 Na"),
+        (Atoms("OH2OH2", [DIMER[0], [1.9, 0, 0], *DIMER[2:]]), "no ions"),
+        (Atoms("OH2OH2", DIMER, cell=[9, 9, 9], pbc=[True, True, False]), "all three"),
+        (Atoms("OH2OH2", DIMER, cell=[500, 500, 500], pbc=True), "over the limit"),
+    ],
+)
+def test_what_is_not_pure_water_in_a_cell_is_refused(atoms, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(atoms, "ttm3f")
+
+
+def test_misuse_is_named():
+    with pytest.raises(InputError, match="Did you mean 'ttm3f'"):
+        waterorder.calculator("TTM3-F")
+    with pytest.raises(PropertyNotImplementedError):
+        waterorder.calculator("ttm3f").get_stress(Atoms("OH2", DIMER[:3]))
+    with pytest.raises(SimulationError, match="O-H bond"):
+        evaluate(Atoms("OH2", [[0, 0, 0], [2.5, 0, 0], DIMER[2]]), "ttm3f", "double")
