@@ -19,7 +19,7 @@ _USUAL_BOND = (0.85, 1.15)  # Å, limits of the median
 _USUAL_CONTACT = (2.2, 3.5)  # Å, limits of the median distance to the nearest oxygen
 _CLOSEST = {"O-H": 0.55, "O-O": 1.9, "other": 1.0}  # Å
 
-_CHECK = "Check the cell (--cell), the length unit (--length-unit) and the elements (--types, --topology)."
+_CHECK = "Check the cell and its orientation (--cell), the unit (--length-unit) and the elements (--types, --topology)."
 
 
 class Water(NamedTuple):

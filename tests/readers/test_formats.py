@@ -189,6 +189,7 @@ def test_the_cell_may_come_from_another_file(sample, save):
 
     sample.check(path, cell=save("cell.txt", "\n".join(" ".join(map(str, row)) for row in sample.cell)))
     sample.check(path, cell=save("a.dump", sample.dump()))
+    sample.check(path, cell=save("a.xsc", f"#$LABELS step a_x\n9 {' '.join(map(str, sample.cell.ravel()))} 0 0 0\n"))
 
 
 def cp2k(sample, save, steps, cell_steps):

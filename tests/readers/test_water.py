@@ -92,9 +92,9 @@ def test_a_cluster_has_all_but_voronoi(cubic):
 
 
 def test_without_hydrogens_an_oxygen_of_a_solute_is_still_not_water(cubic):
-    atoms = cubic.atoms[::3] + ase.Atoms("C", cubic.molecules[:1, 1] * 1.25 - cubic.molecules[:1, 0] * 0.25)
+    atoms = cubic.atoms[::3] + ase.Atoms("C", cubic.positions[:1] + np.array([1.2, 0, 0]))
 
     result = waterorder.describe(atoms, "q")
 
     assert 0 not in result["source_index"]
-    assert "1 O, 1 C" in result.attrs["found"] or "2 O, 1 C" in result.attrs["found"]
+    assert result.attrs["found"].endswith("other atoms: 1 O, 1 C")

@@ -1,4 +1,4 @@
-"""The --cell option: numbers, "none", CP2K's .cell file, or any structure file that has a cell."""
+"""The --cell option: numbers, "none", CP2K's .cell file, NAMD's .xsc, or any structure file that has a cell."""
 
 import math
 import re
@@ -16,7 +16,9 @@ from waterorder.io.formats import detect
 from waterorder.io.snapshot import Record, Snapshot, cell_from_parameters
 from waterorder.io.text import Truncated, opened
 
-_USAGE = "Give a,b,c or a,b,c,alpha,beta,gamma in Å and degrees, a file with the cell, or none for a cluster."
+_USAGE = (
+    "Give a,b,c[,alpha,beta,gamma] in Å and degrees, nine numbers for three vectors, a file, or none for a cluster."
+)
 
 
 def is_cell(cell: np.ndarray | None) -> bool:
@@ -25,7 +27,7 @@ def is_cell(cell: np.ndarray | None) -> bool:
 
 
 def parse_cell(option: Any) -> np.ndarray | Path:
-    """A fixed cell, or the path of a CP2K file that lists one per step."""
+    """A fixed cell, or the path of a file that lists one per step."""
     if isinstance(option, str | Path) and Path(option).is_file():
         return _from_file(Path(option))
     try:
@@ -67,14 +69,16 @@ def _from_file(path: Path) -> np.ndarray | Path:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, np.ndarray]]:
-    """Each row is a step, a time, three vectors and the volume."""
+    """Each row is a step, a time, three vectors and the volume. NAMD's xsc and xst files lack the time."""
+    first = 2
     with opened(path) as stream:
         for line in stream:
+            first = 1 if line.startswith("#$LABELS") else first
             words = line.partition("#")[0].split()
             if not words:
                 continue
             try:
-                step, cell, _ = int(words[0]), np.array(words[2:11], float).reshape(3, 3), words[11]
+                step, cell, _ = int(words[0]), np.array(words[first : first + 9], float).reshape(3, 3), words[11]
             except (ValueError, IndexError):
                 raise InputError(f"{path} is truncated or damaged at the line {line.strip()[:40]!r}.") from None
             yield step, cell
@@ -84,6 +88,8 @@ def with_cells(records: Callable[[], Iterator[Record]], path: Path) -> Iterator[
     """Give each frame the cell of its step in a CP2K .cell file, which may be written more or less often."""
     rows = _rows(path)
     first = next(rows)[1]
+    if not is_cell(first):
+        raise InputError(f"--cell {path} does not describe a cell. {_USAGE}")
     pairs: Iterable[tuple[Record, np.ndarray | None]]
     if all(np.array_equal(cell, first) for _, cell in rows):
         pairs = zip(records(), repeat(first))

@@ -79,14 +79,13 @@ class Trajectory:
         self._cell = None if cell is None or self._cluster else cells.parse_cell(cell)
         self._topology_name, self._topology = topology, None if topology is None else _read_topology(Path(topology))
         self._known: tuple[Atoms, np.ndarray] | None = None
-        self.repeats = 0  # frames read so far whose step or time is not beyond that of all before them
 
     def count(self) -> int:
         """The number of selected frames. It takes a pass through the file, which also finds it if it is truncated."""
         return sum(1 for _ in self._selected())
 
     def __iter__(self) -> Iterator[Frame]:
-        latest, self.repeats = -np.inf, 0
+        earliest, latest, repeats = np.inf, -np.inf, 0
         for index, record in self._selected():
             where = f"{self.name}, frame {index}"
             with _explained(self.name, partial(int, index)):
@@ -96,11 +95,11 @@ class Trajectory:
                 frame.scalars["step"] = record.step
             clock = frame.scalars.get("step", frame.scalars.get("time"))
             if clock is not None:
-                self.repeats, latest = self.repeats + (clock <= latest), max(clock, latest)
+                repeats, earliest, latest = repeats + (clock <= latest), min(clock, earliest), max(clock, latest)
             yield frame
-        if self.repeats:
+        if repeats and latest > earliest:  # some programs write the same time on every frame
             logging.getLogger("waterorder").warning(
-                f"{self.name}: {self.repeats} of the frames repeat earlier steps or times, as after a restart. "
+                f"{self.name}: {repeats} of the frames repeat earlier steps or times, as after a restart. "
                 "All are kept; use --frames to leave some out."
             )
 
