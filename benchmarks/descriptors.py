@@ -7,19 +7,19 @@ from waterorder.runtime import configure
 
 configure(threads=1)
 
-import time  # noqa: E402
-from pathlib import Path  # noqa: E402
+import time
+from pathlib import Path
 
-import ase.io  # noqa: E402
-import freud  # noqa: E402
-import numpy as np  # noqa: E402
-import pyvoro2  # noqa: E402
-import vesin  # noqa: E402
-from pyvoro2 import _core  # noqa: E402
-from scipy import sparse  # noqa: E402
+import ase.io
+import freud
+import numpy as np
+import pyvoro2
+import vesin
+from pyvoro2 import _core
+from scipy import sparse
 
-from waterorder.descriptors import CATALOGUE, PAPER, compute  # noqa: E402
-from waterorder.descriptors.voronoi import BLOCK  # noqa: E402
+from waterorder.descriptors import CATALOGUE, PAPER, compute
+from waterorder.descriptors.voronoi import BLOCK
 
 try:
     from pydseams.yoda import ringNetwork

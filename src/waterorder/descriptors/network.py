@@ -1,9 +1,11 @@
 """The infinite periodic network of hydrogen bonds, and the descriptors that follow paths through it.
 
 A finite graph stands in for the network: the cell, repeated until no path of LONGEST bonds can lead around the
-supercell and back. Node `molecule * copies + copy` is one image of a molecule, and copy 0 is the molecule itself.
+supercell and back. Node `place * copies + copy` is one image of a molecule, and copy 0 is the molecule itself.
+Places number the molecules so that neighbours in space are near in memory, which keeps large frames in the cache.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ class Network(NamedTuple):
 
     links: np.ndarray
     copies: int
+    places: np.ndarray  # of each molecule
 
 
 def network(frame: Frame, direction: str) -> Network:
@@ -29,43 +32,49 @@ def network(frame: Frame, direction: str) -> Network:
     found, donated, accepted, counts = frame.once(hydrogen_bonds)
     row = ("donated", "accepted", "either").index(direction)
     chosen = (donated, accepted)[row] if row < 2 else donated | accepted
-    inverse, repeats = frame.once(_supercell)
+    inverse, repeats, places = frame.once(_supercell)
     copies = int(repeats.prod())
     nodes = len(chosen) * copies
     links = np.full((nodes + 1, max(counts[row].max(), 1)), nodes, np.uint32)
-    _link(frame.oxygens, inverse, repeats, found.index, found.vector, chosen, links)
-    return Network(links, copies)
+    _link(frame.oxygens, inverse, repeats, places, found.index, found.vector, chosen, links)
+    return Network(links, copies, places)
 
 
 def closed_walks(frame: Frame) -> np.ndarray:
     """Column n counts the walks of n bonds, each from donor to acceptor, that return to the molecule itself."""
-    forward, copies = frame.once(network, "donated")
-    backward, _ = frame.once(network, "accepted")
+    forward, copies, places = frame.once(network, "donated")
+    backward = frame.once(network, "accepted").links
     walks = np.zeros((len(frame.oxygens), LONGEST + 1), np.int64)
     ways, reached = np.zeros((4, len(forward)), np.int64), np.empty((4, len(forward) + 1), np.uint32)
     _count_walks(forward, backward, copies, ways, reached, walks)
-    return walks
+    return walks[places]
 
 
 def psi(frame: Frame) -> np.ndarray:
     """The shortest distance to a molecule that is exactly four bonds away (Foffi and Sciortino); NaN if none is."""
     found, donated, accepted, _ = frame.once(hydrogen_bonds)
-    links, copies = frame.once(network, "either")
+    links, copies, places = frame.once(network, "either")
     columns = np.argsort(~(donated | accepted), axis=1, kind="stable")[:, : links.shape[1], None]
-    steps = np.take_along_axis(found.vector, columns, axis=1)  # the vector of each link
+    steps = np.empty((len(places), links.shape[1], 3))  # the vector of each link
+    steps[places] = np.take_along_axis(found.vector, columns, axis=1)
     result, seen = np.empty(len(steps)), np.full(len(links), -1, np.int64)
     most = min(len(links), links.shape[1] ** 4 * 2 + 4) + 1
     _fourth_shell(links, copies, steps, seen, np.empty(most, np.uint32), np.zeros((most, 3)), result)
-    return result
+    return result[places]
 
 
-def _supercell(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
-    if frame.cell is None:
-        return np.zeros((3, 3)), np.ones(3, np.int64)
-    repeats = (LONGEST * BOND_LENGTH / widths(frame.cell)).astype(np.int64) + 1
-    if len(frame.oxygens) * int(repeats.prod()) >= 2**32 - 1:
-        raise InputError(f"{len(frame.oxygens)} molecules are too many to trace hydrogen bonds in so narrow a cell.")
-    return np.linalg.inv(frame.cell), repeats
+def _supercell(frame: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The inverse of the cell, its repeats along each vector, and the molecules' places."""
+    inverse, repeats, points = np.zeros((3, 3)), np.ones(3, np.int64), frame.oxygens
+    if frame.cell is not None:
+        inverse = np.linalg.inv(frame.cell)
+        repeats += (LONGEST * BOND_LENGTH / widths(frame.cell)).astype(np.int64)
+        points = points - np.floor(points @ inverse) @ frame.cell
+    if len(points) * math.prod(repeats.tolist()) >= 2**32 - 1:
+        raise InputError(f"{len(points)} molecules are too many to trace hydrogen bonds in so narrow a cell.")
+    places = np.empty(len(points), np.int64)
+    places[(np.floor(points / 16) @ [1e8, 1e4, 1]).argsort(kind="stable")] = np.arange(len(points))  # by 16 Å cubes
+    return inverse, repeats, places
 
 
 @kernel
@@ -73,6 +82,7 @@ def _link(
     oxygens: np.ndarray,
     inverse: np.ndarray,
     repeats: np.ndarray,
+    places: np.ndarray,
     index: np.ndarray,
     vector: np.ndarray,
     chosen: np.ndarray,
@@ -94,10 +104,10 @@ def _link(
                     fc + offset * inverse[axis, 2],
                 )
             sa, sb, sc = round(fa) % na, round(fb) % nb, round(fc) % nc
-            node = i * na * nb * nc
+            node = places[i] * na * nb * nc
             for a in range(sa, sa + na):
                 for b in range(sb, sb + nb):
-                    row = ((j * na + a - na * (a >= na)) * nb + b - nb * (b >= nb)) * nc
+                    row = ((places[j] * na + a - na * (a >= na)) * nb + b - nb * (b >= nb)) * nc
                     for c in range(sc, sc + nc):
                         links[node, column] = row + c - nc * (c >= nc)
                         node += 1

@@ -26,7 +26,7 @@ U = np.uint64  # an unsigned index spares numba's test for a negative one
 
 def ring_counts(frame: Frame) -> np.ndarray:
     """Column n counts the shortest-path rings of n members that contain the molecule."""
-    links, copies = frame.once(network, "either")
+    links, copies, places = frame.once(network, "either")
     capacity = 1 << 10
     while True:
         counts = np.zeros((len(frame.oxygens), LARGEST + 1), np.int64)
@@ -34,7 +34,7 @@ def ring_counts(frame: Frame) -> np.ndarray:
         latest, ring = np.full(len(links), NONE), np.empty(2 * LARGEST, np.uint32)
         marks, queue = np.zeros(len(links), np.int64), np.empty(len(links) + 1, np.uint32)
         if _count_rings(links, copies, paths, meetings, latest, ring, marks, queue, counts):
-            return counts // WHOLE
+            return counts[places] // WHOLE
         capacity *= 8
 
 
