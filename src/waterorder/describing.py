@@ -16,7 +16,7 @@ from waterorder.io.atomic import replacing
 from waterorder.io.molecule_files import Formatter, writer_for
 from waterorder.io.molecules import MISSING_INTEGER, Described, MoleculeAxis, arrange, scalar_names
 from waterorder.io.trajectory import Frame, Trajectory
-from waterorder.parallel import ordered_map
+from waterorder.parallel import batches, ordered_map
 from waterorder.runtime import available_cores, progress
 from waterorder.summary import Summary
 from waterorder.surface import at_surface
@@ -115,21 +115,11 @@ def _described(
 
     def results() -> Iterator[Described]:
         yield from done
-        for batch in ordered_map(work, _batches(waiting), threads):
+        tasks = batches(waiting, lambda frame: len(frame.numbers), _BATCH_ATOMS)
+        for batch in ordered_map(work, tasks, threads):
             yield from batch
 
     return names, results()
-
-
-def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
-    batch: list[Frame] = []
-    for frame in frames:
-        batch.append(frame)
-        if len(batch) * max(len(frame.numbers), 100) >= _BATCH_ATOMS:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
 
 
 def _describe_batch(frames: list[Frame], names: Sequence[str], formatter: Formatter | None) -> list[Described]:

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from waterorder.descriptors import CATALOGUE
 from waterorder.errors import InputError
-from waterorder.io.molecules import Described
+from waterorder.io.molecules import Described, is_real
 from waterorder.summary import GROUPS
 
 _COLOURS = ("#0072b2", "#e69f00")
@@ -70,7 +70,7 @@ class Histogram:
 
 class Distributions:
     def __init__(self, names: Sequence[str]) -> None:
-        self._histograms = {name: Histogram(2.0**-24 if _is_real(name) else 1.0) for name in names}
+        self._histograms = {name: Histogram(2.0**-24 if is_real(name) else 1.0) for name in names}
         self._waiting: list[Described] = []
         self._molecules = np.zeros(len(GROUPS), int)
 
@@ -115,10 +115,6 @@ class Distributions:
         figure.savefig(path, dpi=150 if len(panels) < 10 else 100)
 
 
-def _is_real(name: str) -> bool:
-    return np.dtype(CATALOGUE[name].dtype).kind == "f"
-
-
 def _prefix(name: str) -> str:
     return re.sub(r"\d+$", "", name)
 
@@ -143,10 +139,10 @@ def _draw_one(axes: Axes, names: Sequence[str], histograms: Sequence[Histogram],
         axes.text(0.5, 0.5, "undefined", ha="center", transform=axes.transAxes)
         return entry.long_name
     ends = np.array([histogram.quantiles(group, [0.002, 0.998]) for group in groups])
-    span = ends[0, 1] - ends[0, 0] + 1 if _is_real(name) else _FINE_BINS
+    span = ends[0, 1] - ends[0, 0] + 1 if is_real(name) else _FINE_BINS
     # The long tails at a surface must not squeeze the bulk into one bin.
     low, high = max(ends.min(), ends[0, 0] - span), min(ends.max(), ends[0, 1] + 2 * span) + 1
-    as_bars = not _is_real(name) and high - low <= 150 and histogram.width == 1
+    as_bars = not is_real(name) and high - low <= 150 and histogram.width == 1
     for place, group in enumerate(groups):
         totals = np.append(0, np.cumsum(histogram.counts[group]))
         bins = np.arange(low, high + 1)
@@ -174,7 +170,7 @@ def _draw_series(axes: Axes, names: Sequence[str], histograms: Sequence[Histogra
     for place, group in enumerate(groups):
         width = 0.8 / len(groups)
         x = np.arange(len(names)) - 0.4 + (place + 0.5) * width
-        if _is_real(names[0]):
+        if is_real(names[0]):
             low, middle, high = np.array([h.starts(h.quantiles(group, [0.05, 0.5, 0.95])) for h in histograms]).T
             axes.errorbar(x, middle, [middle - low, high - middle], fmt="o", markersize=3, color=_COLOURS[group])
             axes.set_ylabel(_with_units("median, 5 to 95%", names[0]), fontsize=8)

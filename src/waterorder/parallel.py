@@ -18,6 +18,19 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
+def batches(items: Iterable[Task], size: Callable[[Task], int], target: int) -> Iterator[list[Task]]:
+    """Consecutive items whose sizes add up to the target. Each counts as at least 64, for its fixed cost."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += max(size(item), 64)
+        if total >= target:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
 def ordered_map(function: Callable[[Task], Result], tasks: Iterable[Task], workers: int) -> Iterator[Result]:
     tasks = iter(tasks)
     first = list(islice(tasks, workers))

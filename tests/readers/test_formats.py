@@ -274,3 +274,11 @@ def test_frame_selection(sample, save, select, indices):
     result = sample.check(save("a.xyz", sample.xyz() * 4), len(indices), cell=sample.option, select=select)
 
     assert result["frame"].values.tolist() == indices
+
+
+def test_a_lattice_added_to_a_cp2k_comment(sample, save):
+    comment = f' i = 4, time = 2.000, E = -1.0 Lattice="{" ".join(map(str, sample.cell.ravel()))}"'
+
+    result = sample.check(save("a.xyz", sample.xyz(comment)))
+
+    assert (result["time"].item(), result["energy"].item()) == pytest.approx((2, -27.211386))

@@ -132,7 +132,7 @@ def _scalars(frames: Sequence[Frame]) -> dict[str, Any]:
 
 def load_water(path: str | Path, **options: Any) -> xr.Dataset:
     """All the frames of `read_water` at once."""
-    (frames,) = read_water(path, **options | {"chunk": sys.maxsize})
+    (frames,) = read_water(path, chunk=sys.maxsize, **options)
     return frames
 
 

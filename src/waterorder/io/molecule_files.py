@@ -1,7 +1,7 @@
 """Writing values per molecule as NetCDF, CSV or extended xyz, in memory that does not grow with the frames."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,8 @@ import numpy as np
 from waterorder.descriptors import CATALOGUE
 from waterorder.errors import InputError
 from waterorder.io import xyz
-from waterorder.io.molecules import MISSING_INTEGER, Described, MoleculeAxis, Variable, arrange, scalar_names
+from waterorder.io.molecules import MISSING_INTEGER, Described, MoleculeAxis, Variable, arrange, is_real, scalar_names
+from waterorder.parallel import batches
 
 _BLOCK_ROWS = 2**15  # molecules times frames per NetCDF write, whose cost is mostly per call
 
@@ -34,21 +35,17 @@ def writer_for(path: Path) -> Writer:
     return writers[path.suffix]
 
 
-def _is_real(name: str) -> bool:
-    return np.dtype(CATALOGUE[name].dtype).kind == "f"
-
-
 def _rows(frame: Described, names: Sequence[str], separator: str, as_text: bool) -> list[str]:
     """Per molecule: its source index, its flag and its values."""
     columns, formats = [frame.source_index.tolist(), frame.interfacial.tolist()], ["%d", "%d"]
     for name, values in zip(names, frame.values, strict=True):
-        if _is_real(name):
+        if is_real(name):
             columns.append(values.tolist())
         elif as_text and CATALOGUE[name].labels:
             columns.append(np.array(CATALOGUE[name].labels)[values.astype(int)].tolist())
         else:
             columns.append(values.astype(int).tolist())
-        formats.append("%.10g" if _is_real(name) else "%s")
+        formats.append("%.10g" if is_real(name) else "%s")
     template = separator.join(formats)
     return [template % row for row in zip(*columns, strict=True)]
 
@@ -80,7 +77,7 @@ def _extxyz_rows(frame: Described, positions: np.ndarray, names: Sequence[str]) 
 
 
 def _write_extxyz(path: Path, frames: Iterable[Described], names: Sequence[str], settings: Mapping[str, Any]) -> None:
-    columns = "".join(f":{name}:{'R' if _is_real(name) else 'I'}:1" for name in names)
+    columns = "".join(f":{name}:{'R' if is_real(name) else 'I'}:1" for name in names)
     properties = f"species:S:1:pos:R:3:source_index:I:1:interfacial:I:1{columns}"
     with path.open("w", encoding="utf-8") as stream:
         for frame in frames:
@@ -89,23 +86,12 @@ def _write_extxyz(path: Path, frames: Iterable[Described], names: Sequence[str],
             stream.writelines(frame.text)
 
 
-def _blocks(frames: Iterable[Described]) -> Iterator[list[Described]]:
-    block: list[Described] = []
-    for frame in frames:
-        block.append(frame)
-        if len(block) * max(len(frame.source_index), 32) >= _BLOCK_ROWS:
-            yield block
-            block = []
-    if block:
-        yield block
-
-
 def _write_netcdf(path: Path, frames: Iterable[Described], names: Sequence[str], settings: Mapping[str, Any]) -> None:
     import netCDF4
 
     from waterorder.io.netcdf import stamp
 
-    blocks = _blocks(frames)
+    blocks = batches(frames, lambda frame: len(frame.source_index), _BLOCK_ROWS)
     first = next(blocks)  # workers start here, before there is an open file for them to inherit
     axis, scalars, start, rows = MoleculeAxis(), scalar_names(first[0]), 0, 0
     with netCDF4.Dataset(path, "w") as file:

@@ -39,6 +39,11 @@ class Variable(NamedTuple):
     attrs: dict[str, Any]
 
 
+def is_real(name: str) -> bool:
+    """Whether a descriptor is a real number, and not a count or a class."""
+    return np.dtype(CATALOGUE[name].dtype).kind == "f"
+
+
 def scalar_names(frame: Described) -> list[str]:
     return [name for name in _SCALARS if name in frame.scalars]
 
@@ -75,7 +80,7 @@ def arrange(
     variables = {}
     for name, column in zip(names, values, strict=True):
         entry = CATALOGUE[name]
-        if np.dtype(entry.dtype).kind != "f":
+        if not is_real(name):
             column = np.where(is_water, column, MISSING_INTEGER).astype(np.int64)
         column = np.array([*entry.labels, ""])[column] if entry.labels else column
         variables[name] = Variable(both, column, described_as(entry.long_name, entry.units))
