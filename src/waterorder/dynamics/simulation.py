@@ -1,6 +1,7 @@
 """A running simulation: compiled stretches of steps, their failures, and exact restarts."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -8,9 +9,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Scalar
 
-from waterorder import units
+from waterorder import limits, units
+from waterorder.dynamics.barostat import Barostat
 from waterorder.dynamics.integrators import CHAIN_LENGTH, Integrator, State
-from waterorder.errors import SimulationError
+from waterorder.errors import InputError, SimulationError
 from waterorder.potentials import evaluator
 from waterorder.potentials.compiling import compiled
 from waterorder.potentials.contract import MAX_ENLARGEMENTS, Field, Potential, Status
@@ -20,6 +22,22 @@ _RUNAWAY_TEMPERATURE = 20_000.0  # K
 _VALUES_PER_CHUNK = 2**20  # bounds the memory of recorded frames
 
 
+class BreakdownError(SimulationError):
+    """A simulation that could not go on."""
+
+    def __init__(self, step: int, timestep: float, cause: str) -> None:
+        super().__init__(step, timestep, cause)
+        self.step, self.time, self.cause = step, step * timestep, cause
+
+    def __str__(self) -> str:
+        if self.step == 0:
+            return f"The starting structure cannot be simulated: {self.cause}."
+        return (
+            f"The simulation blew up at step {self.step} ({self.time:g} fs): {self.cause}. "
+            "Check the time step, the temperature and the starting structure."
+        )
+
+
 @compiled
 def _advance(integrator: Integrator, potential: Potential, state: State, steps: Scalar) -> tuple[State, Scalar]:
     """Take up to `_STRETCH` steps, stopping at the first that fails. Also returns how many were taken."""
@@ -27,7 +45,9 @@ def _advance(integrator: Integrator, potential: Potential, state: State, steps: 
     def step(state: State) -> State:
         state = integrator.step(potential, state)
         runaway = state.kinetic_energy > 0.5 * state.degrees_of_freedom * units.BOLTZMANN * _RUNAWAY_TEMPERATURE
-        status = state.field.status | runaway * jnp.int32(Status.RUNAWAY)
+        molecules = state.positions.reshape(-1, 3, 3)
+        broken = jnp.sum((molecules[:, 1:] - molecules[:, :1]) ** 2, axis=2).max() > limits.BROKEN_BOND**2
+        status = state.field.status | runaway * jnp.int32(Status.RUNAWAY) | broken * jnp.int32(Status.BROKEN_MOLECULE)
         return state._replace(field=state.field._replace(status=status))
 
     def step_if_due(state: State, index: Scalar) -> tuple[State, Scalar]:
@@ -39,11 +59,14 @@ def _advance(integrator: Integrator, potential: Potential, state: State, steps: 
 
 
 class Simulation:
-    """Molecular dynamics of water whose atoms are ordered O, H, H. It starts at rest."""
+    """Molecular dynamics of water whose atoms are ordered O, H, H. It starts at rest, and at constant volume."""
 
     def __init__(self, integrator: Integrator, potential: Potential, positions: np.ndarray, cell: np.ndarray | None):
         self.integrator, self.potential = integrator, potential
-        self.step = self.enlargements = 0
+        self.barostat: Barostat | None = None
+        self.step = 0
+        self._barostat_energy = 0.0  # what the accepted moves took out of the potential energy
+        self._enlarged_at: list[tuple[np.ndarray, np.ndarray | None]] = []
         masses = units.DALTON * np.resize([units.OXYGEN_MASS, units.HYDROGEN_MASS, units.HYDROGEN_MASS], len(positions))
         still = np.zeros(positions.shape)
         field = Field(np.float64(0), still, None, np.int32(0))  # type: ignore[arg-type]
@@ -67,25 +90,22 @@ class Simulation:
             velocities = velocities - np.cross(spin, arms)
         self.state = self.state._replace(momenta=masses * velocities)
 
+    def hold_pressure(self, barostat: Barostat) -> None:
+        """Let the cell change from now on."""
+        if self.state.cell is None:
+            raise InputError("A cluster has no pressure. Simulate it at constant temperature or energy.")
+        self.barostat = barostat
+
     def advance(self, steps: int) -> None:
-        """Take some steps, or raise `SimulationError` with the step that failed and the cause."""
+        """Take some steps, or raise `BreakdownError` with the step that failed and the cause."""
         goal = self.step + steps
         with jax.enable_x64():
-            while self.step < goal or not self._primed:
-                state, taken = self._stretch(min(goal - self.step, _STRETCH)) if self._primed else (self._prime(), 0)
-                status = Status(int(state.field.status))
-                if not status:
-                    self.state, self.step, self._primed = state, self.step + taken, True
-                elif status == Status.OVERFLOW and self.enlargements < MAX_ENLARGEMENTS:
-                    self._enlarge(state)
-                elif self.step + taken == 0:
-                    raise SimulationError(f"The starting structure cannot be simulated: {status.explain()}.")
-                else:
-                    step = self.step + taken
-                    raise SimulationError(
-                        f"The simulation blew up at step {step} ({step * self.integrator.timestep:g} fs): "
-                        f"{status.explain()}. Check the time step, the temperature and the starting structure."
-                    )
+            self._attempt(lambda: (self.state, 0))
+            while self.step < goal:
+                interval = self.barostat.interval if self.barostat else goal
+                self._attempt(partial(self._stretch, min(goal - self.step, _STRETCH, interval - self.step % interval)))
+                if self.barostat and self.step % interval == 0:
+                    self._attempt(partial(self._move_cell, self.barostat))
 
     def record(
         self, steps: int, every: int, progress: Callable[[float], None] = lambda steps: None
@@ -103,51 +123,85 @@ class Simulation:
                 frames = []
 
     def frame(self) -> dict[str, np.ndarray]:
-        """The present moment. `conserved_energy` includes the thermostat's."""
+        """The present moment. `conserved_energy` includes the thermostat's and the barostat's."""
         self.advance(0)
         state = jax.device_get(self.state._replace(field=self.state.field._replace(carry=None)))
+        baths = self.integrator.bath_energy(state) + self._barostat_energy
         return {
             "coordinates": state.positions,
+            **({} if state.cell is None else {"cell": state.cell}),
             "velocities": state.momenta / state.masses,
             "time": np.float64(self.step * self.integrator.timestep),  # type: ignore[dict-item]
             "energy": state.field.energy,
             "kinetic_energy": state.kinetic_energy,
-            "conserved_energy": state.field.energy + state.kinetic_energy + self.integrator.bath_energy(state),
+            "conserved_energy": state.field.energy + state.kinetic_energy + baths,
         }
 
     def checkpoint(self) -> dict[str, np.ndarray]:
         """Everything that `resume` needs to go on bit for bit."""
         self.advance(0)
         arrays = {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(self.state)}
-        return arrays | {"step": np.array(self.step), "enlargements": np.array(self.enlargements)}
+        for number, (positions, cell) in enumerate(self._enlarged_at):
+            arrays |= {f"enlarged_{number}": positions} | ({} if cell is None else {f"enlarged_{number}_cell": cell})
+        return arrays | {"step": np.array(self.step), "barostat_energy": np.array(self._barostat_energy)}
 
     @classmethod
     def resume(cls, integrator: Integrator, potential: Potential, saved: Mapping[str, np.ndarray]) -> "Simulation":
-        """Continue from a checkpoint, given the potential as it was first built."""
+        """Continue from a checkpoint, given the potential as it was first built. Give it its barostat again."""
         self = cls(integrator, potential, saved["positions"], saved.get("cell"))
-        for _ in range(int(saved["enlargements"])):
-            self._enlarge(self.state)
         with jax.enable_x64():
+            while (name := f"enlarged_{len(self._enlarged_at)}") in saved:
+                self._enlarge(saved[name], saved.get(f"{name}_cell"))
             carry = jax.eval_shape(self.potential.start, self.state.positions, self.state.cell)
         template = self.state._replace(field=self.state.field._replace(carry=carry))
         self.state = jax.tree.map_with_path(lambda path, _: saved[_name(path)], template)
-        self.step, self._primed = int(saved["step"]), True
+        self.step, self._barostat_energy, self._primed = int(saved["step"]), float(saved["barostat_energy"]), True
         return self
+
+    def _attempt(self, action: Callable[[], tuple[State, int]]) -> None:
+        """Adopt the state that an action reaches and count its steps, growing the potential's buffers if it must."""
+        while True:
+            primed = self._primed
+            state, taken = action() if primed else (self._prime(), 0)
+            status = Status(int(state.field.status))
+            if not status:
+                self.state, self.step, self._primed = state, self.step + taken, True
+                if primed:
+                    return
+            elif status == Status.OVERFLOW and len(self._enlarged_at) < MAX_ENLARGEMENTS:
+                self._enlarge(*jax.device_get((state.positions, state.cell)))
+            elif status == Status.OVERFLOW and self.barostat:
+                raise BreakdownError(self.step + taken, self.integrator.timestep, "the box boiled away or collapsed")
+            else:
+                raise BreakdownError(self.step + taken, self.integrator.timestep, status.explain())
 
     def _stretch(self, steps: int) -> tuple[State, int]:
         state, taken = _advance(self.integrator, self.potential, self.state, steps)
         return state, int(taken)
 
+    def _move_cell(self, barostat: Barostat) -> tuple[State, int]:
+        old = self.state
+        move = barostat.propose(np.asarray(old.positions), np.asarray(old.cell), self.step)
+        new = self._evaluated(old._replace(positions=move.positions, cell=move.cell))  # type: ignore[arg-type]
+        if int(new.field.status):
+            return new, 0
+        rise = float(new.field.energy) - float(old.field.energy)
+        if rise >= move.allowance:
+            return old, 0
+        self._barostat_energy -= rise
+        return new._replace(field=new.field._replace(carry=old.field.carry)), 0  # no time has passed for a history
+
     def _prime(self) -> State:
-        """Evaluate the field by a step of no length, which needs no second compilation."""
         carry = evaluator.start(self.potential, self.state.positions, self.state.cell)
-        state = self.state._replace(field=self.state.field._replace(carry=carry))
+        return self._evaluated(self.state._replace(field=self.state.field._replace(carry=carry)))
+
+    def _evaluated(self, state: State) -> State:
+        """Evaluate the field by a step of no length, which needs no second compilation."""
         return _advance(self.integrator._replace(timestep=0.0), self.potential, state, 1)[0]
 
-    def _enlarge(self, state: State) -> None:
-        positions, cell = jax.device_get((state.positions, state.cell))
-        self.potential = self.potential.enlarged(positions, cell)
-        self.enlargements, self._primed = self.enlargements + 1, False
+    def _enlarge(self, positions: np.ndarray, cell: np.ndarray | None) -> None:
+        self.potential, self._primed = self.potential.enlarged(positions, cell), False
+        self._enlarged_at.append((positions, cell))
 
 
 def _name(path: jax.tree_util.KeyPath) -> str:

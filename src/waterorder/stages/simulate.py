@@ -21,7 +21,7 @@ def recorded(
     """Advance, and yield the frames in chunks."""
     for chunk in simulation.record(steps, every, progress):
         conserved = chunk.pop("conserved_energy"), "eV"
-        yield water_frames(cell=simulation.state.cell, conserved_energy=conserved, **chunk)
+        yield water_frames(cell=chunk.pop("cell", None), conserved_energy=conserved, **chunk)
 
 
 def run_segment(
