@@ -1,0 +1,150 @@
+"""The intermolecular pair distribution functions g_OO, g_OH and g_HH, and their peaks."""
+
+import itertools
+from functools import cache
+
+import numpy as np
+
+from waterorder.cell import volume, widths
+from waterorder.neighbours import compact_cell
+from waterorder.neighbours.compiled import kernel
+from waterorder.observables.blocks import Samples, Sums, Variables, from_blocks, measured
+
+CURVES = ("g_oo", "g_oh", "g_hh")
+WIDTH = 0.02  # Å, of a bin
+BINS = 500
+# Each extremum: its curve, the range that holds it, and how far to each side a cubic is fitted to it, in Å.
+EXTREMA = {
+    "g_oo_first_peak": ("g_oo", 2.4, 3.2, 0.11),
+    "g_oo_first_minimum": ("g_oo", 3.0, 4.0, 0.31),
+    "g_oo_second_peak": ("g_oo", 3.9, 5.2, 0.45),
+    "g_oh_first_peak": ("g_oh", 1.5, 2.3, 0.11),
+    "g_oh_second_peak": ("g_oh", 2.9, 3.7, 0.17),
+    "g_hh_first_peak": ("g_hh", 2.0, 2.8, 0.19),
+    "g_hh_second_peak": ("g_hh", 3.4, 4.3, 0.27),
+}
+
+
+class Pairs:
+    """Histograms of the distances between atoms of different molecules, out to 10 Å or half the cell's width."""
+
+    def __init__(self) -> None:
+        self._sums, self._reach = Sums(), BINS
+
+    def add(self, molecules: np.ndarray, cell: np.ndarray) -> None:
+        """Count one frame of positions over (molecule, site, 3), with the sites O, H, H or O alone."""
+        cell = compact_cell(cell)
+        across = widths(cell)
+        self._reach = min(self._reach, int(across.min() / 2 / WIDTH))
+        count, sites, _ = molecules.shape
+        fractions = molecules.reshape(-1, 3) @ np.linalg.inv(cell)
+        fractions -= np.floor(fractions)
+        grid = np.minimum(across // (BINS * WIDTH), np.cbrt(count * sites)).astype(int)
+        grid[grid < 4] = 1  # with fewer, every box would be a neighbour of every other
+        boxes = np.ravel_multi_index(tuple((fractions * grid).astype(int).T), grid, mode="clip")
+        order = np.argsort(boxes, kind="stable")
+        owners, places = np.divmod(order.astype(np.int32), np.int32(sites))
+        counts = np.zeros(len(CURVES) * BINS, np.int64)
+        _count(
+            np.ascontiguousarray(fractions[order].T, np.float32),
+            owners,
+            (places > 0) * np.int32(BINS),
+            np.searchsorted(boxes[order], np.arange(grid.prod() + 1)),
+            _neighbouring(tuple(grid)),
+            np.linalg.cholesky(cell @ cell.T / WIDTH**2).astype(np.float32),
+            BINS,
+            counts,
+        )
+        self._sums.add(np.append(counts, count**2 / volume(cell)))
+
+    def samples(self) -> Samples:
+        return {"pairs": np.array(self._sums.rows), "pair_reach": np.array([self._reach])} if self._sums.rows else {}
+
+
+def pair_distributions(samples: Samples) -> Variables:
+    """The curves and their extrema. They are normalised by the mean density squared, which suits a dense liquid."""
+    rows, reach = samples["pairs"], samples["pair_reach"].min()
+    edges = WIDTH * np.arange(reach + 1)
+    r, shells = edges[:-1] + WIDTH / 2, 4 / 3 * np.pi * np.diff(edges**3)
+
+    def curves(total: np.ndarray) -> np.ndarray:
+        return total[:-1].reshape(-1, BINS)[:, :reach] / (np.array([[0.5], [2], [2]]) * total[-1] * shells)
+
+    def extrema(total: np.ndarray) -> list[tuple[float, float]]:
+        g = dict(zip(CURVES, curves(total), strict=True))
+        return [_extremum(r, g[curve], *limits, "minimum" in name) for name, (curve, *limits) in EXTREMA.items()]
+
+    variables: Variables = {"r": ("r", r, {"units": "angstrom"})}
+    for name, value, error in zip(CURVES, *from_blocks(curves, rows), strict=True):
+        if value.any():
+            variables |= measured(name, value, error, "1", "r")
+    for name, value, error in zip(EXTREMA, *from_blocks(extrema, rows), strict=True):
+        if np.isfinite(value).all():
+            variables |= measured(name, value[0], error[0], "1") | measured(f"{name}_r", value[1], error[1], "angstrom")
+    return variables
+
+
+def _extremum(r: np.ndarray, g: np.ndarray, low: float, high: float, side: float, lowest: bool) -> tuple[float, float]:
+    """Height and place, from a local fit: the highest bin alone would add its noise to the height."""
+    if not len(r) or r[-1] < high + side:
+        return np.nan, np.nan
+    sign, near = -1 if lowest else 1, int(side / WIDTH)
+    inside = np.flatnonzero((r > low) & (r < high))
+    centre = inside[np.argmax(np.convolve(sign * g, np.hanning(2 * near + 3)[1:-1], "same")[inside])]
+    if centre in (inside[0], inside[-1]):
+        return np.nan, np.nan
+    span = slice(centre - near, centre + near + 1)
+    places, values = np.polynomial.Polynomial.fit(r[span], sign * g[span], 3).linspace(400)
+    return sign * values.max(), places[values.argmax()]
+
+
+@cache
+def _neighbouring(grid: tuple[int, ...]) -> np.ndarray:
+    """Each pair of boxes that touch, once."""
+    places = np.indices(grid).reshape(3, -1)
+    shifts = itertools.product(*([-1, 0, 1] if size > 1 else [0] for size in grid))
+    others = [np.ravel_multi_index(tuple(places + np.array(shift)[:, None]), grid, mode="wrap") for shift in shifts]
+    pairs = np.stack(np.broadcast_arrays(np.arange(places.shape[1])[:, None], np.transpose(others)), axis=-1)
+    return pairs[pairs[..., 0] <= pairs[..., 1]]
+
+
+@kernel
+def _count(
+    fractions: np.ndarray,
+    owners: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    boxes: np.ndarray,
+    cell: np.ndarray,
+    bins: int,
+    counts: np.ndarray,
+) -> None:
+    """Add each pair to the histogram that its atoms' offsets select. The cell is lower triangular, and in bins."""
+    slots = np.empty(len(owners), np.int32)
+    xx, yx, yy, zx, zy, zz = cell[0, 0], cell[1, 0], cell[1, 1], cell[2, 0], cell[2, 1], cell[2, 2]
+    limit = np.float32(bins)
+    for pair in range(len(boxes)):
+        first, second = boxes[pair, 0], boxes[pair, 1]
+        for i in range(starts[first], starts[first + 1]):
+            span = slice(i + 1 if first == second else starts[second], starts[second + 1])
+            us, vs, ws, others, kinds = (
+                fractions[0][span],
+                fractions[1][span],
+                fractions[2][span],
+                owners[span],
+                offsets[span],
+            )
+            u0, v0, w0, owner, kind = fractions[0, i], fractions[1, i], fractions[2, i], owners[i], offsets[i]
+            for j in range(len(us)):  # kept apart from the counting, so that it vectorises
+                u, v, w = us[j] - u0, vs[j] - v0, ws[j] - w0
+                u, v, w = u - np.rint(u), v - np.rint(v), w - np.rint(w)
+                x, y, z = u * xx + v * yx + w * zx, v * yy + w * zy, w * zz
+                distance = np.sqrt(x * x + y * y + z * z)
+                slots[j] = np.int32(distance) + kind + kinds[j] if (distance < limit) & (others[j] != owner) else -1
+            kept = 0
+            for j in range(len(us)):
+                slot = slots[j]
+                slots[np.uint64(kept)] = slot
+                kept += slot >= 0
+            for j in range(kept):
+                counts[np.uint32(slots[j])] += 1
