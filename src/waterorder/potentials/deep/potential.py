@@ -1,0 +1,147 @@
+"""A deep model as a `Potential`: any atom order, any cell or none, with a neighbour list that it keeps up itself."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, Scalar
+
+from waterorder.cell import volume, widths
+from waterorder.errors import InputError
+from waterorder.potentials.contract import Cell, Field, Positions, Potential, Precision, Status
+from waterorder.potentials.deep.expansion import ExpandedModel, closest, single_precision
+from waterorder.potentials.deep.forces import evaluate_pairs
+from waterorder.potentials.deep.model import DeepModel, Pairs
+from waterorder.potentials.deep.search import Neighbours, Search, inverse, wrap
+
+SKIN = 0.6  # Å
+_HEADROOM = 1.12  # of the buffers over what one configuration needs
+_SHRINKAGE = 0.97  # of the cell, before the grid must change
+
+_SYMBOLS = (
+    "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr Rb Sr Y Zr Nb "
+    "Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os Ir Pt Au "
+    "Hg Tl Pb Bi Po At Rn Fr Ra Ac Th Pa U Np Pu"
+)
+ELEMENTS = dict(enumerate(_SYMBOLS.split(), start=1))
+
+
+class Listing(NamedTuple):
+    """The carry: a neighbour list and the configuration that it was made for."""
+
+    neighbours: Neighbours
+    positions: Positions
+    cell: Array
+    complete: Scalar
+
+
+class DeepPotential(Potential):
+    model: DeepModel | ExpandedModel
+    order: Int[Array, " atom"]  # sorts the atoms by type
+    offset: Scalar  # eV
+    search: Search = eqx.field(static=True)
+
+    def start(self, positions: Positions, cell: Cell) -> Listing:
+        """An incomplete list, so that the first call makes its own."""
+        atoms, types = len(self.order), len(self.search.counts)
+        codes = tuple(np.zeros((atoms, slots), np.int32) for slots in self.search.slots)
+        neighbours = Neighbours(np.zeros((atoms, 3)), codes, *np.zeros((2, types), np.int32))
+        return jax.device_put(Listing(neighbours, np.zeros((atoms, 3)), np.eye(3), np.False_))
+
+    def __call__(self, positions: Positions, cell: Cell, carry: Listing, *, virial: bool = False) -> Field:
+        search, positions = self.search, jnp.asarray(positions)[self.order]
+        listing = jax.lax.cond(
+            _is_current(carry, positions, cell, search), lambda: carry, lambda: _list(search, positions, cell)
+        )
+        box = listing.cell if cell is None else cell
+        codes = listing.neighbours.codes
+        with jax.default_matmul_precision("highest"):
+            pairs = search.pairs(
+                wrap(positions, box, listing.neighbours.wraps), box, codes, self.model.fittings[0].bias.dtype
+            )
+            energies, forces, strain = evaluate_pairs(self.model, search, pairs, codes)
+        energy = energies.astype(jnp.float64).sum() + self.offset
+        forces = jnp.zeros_like(positions).at[self.order].set(forces.astype(jnp.float64))
+        faults = {
+            Status.NOT_FINITE: ~jnp.isfinite(energy + forces.sum() + positions.sum()),
+            Status.OVERFLOW: ~listing.complete & jnp.isfinite(positions.sum()),
+            **self._crowding(pairs),
+        }
+        status = sum(jnp.where(fault, jnp.int32(flag), 0) for flag, fault in faults.items())
+        return Field(energy, forces, listing, jnp.int32(status), strain.astype(jnp.float64) if virial else None)
+
+    def _crowding(self, pairs: Sequence[Pairs]) -> dict[Status, Array]:
+        form = self.model.form
+        limits = np.repeat(closest(form.elements), self.search.counts, axis=0) * isinstance(self.model, ExpandedModel)
+        too_many, too_near = [], []
+        for (x, y, z), sel, limit in zip(pairs, form.sel, limits.T, strict=True):
+            squares = x * x + y * y + z * z
+            too_many.append(jnp.sum(squares < form.cutoff**2, axis=1, dtype=jnp.int32) > sel)
+            too_near.append(squares.min(axis=1) < limit**2)
+        return {Status.TOO_MANY_NEIGHBOURS: jnp.stack(too_many).any(), Status.OVERLAP: jnp.stack(too_near).any()}
+
+    def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "DeepPotential":
+        old = self.search
+        search, _ = _fitted(old.counts, old.radius, np.asarray(positions)[np.asarray(self.order)], cell, _SHRINKAGE**3)
+        slots = np.maximum(search.slots, 1.15 * np.array(old.slots))
+        room = np.maximum(search.room, 1.15 * np.array(old.room))
+        return dataclasses.replace(self, search=search.sized(slots, room))
+
+
+def build(
+    model: DeepModel, numbers: Any, positions: np.ndarray, cell: np.ndarray | None, precision: Precision = "single"
+) -> DeepPotential:
+    """Fit a model to one system, whose atoms are given by atomic number.
+
+    Double precision runs the networks on every pair. Single precision uses their expansion wherever that holds.
+    """
+    form = model.form
+    types = types_of([ELEMENTS.get(int(number), str(number)) for number in numbers], form.elements)
+    order = np.argsort(types, kind="stable")
+    counts = tuple(np.bincount(types, minlength=len(form.elements)).tolist())
+    if not np.isfinite(positions).all():
+        raise InputError("A position is not a finite number.")
+    search, nearest = _fitted(counts, form.cutoff + SKIN, np.asarray(positions)[order], cell, _SHRINKAGE)
+    with jax.enable_x64():
+        kernel = single_precision(model, nearest) if precision == "single" else jax.device_put(model)
+        return DeepPotential(kernel, jnp.asarray(order), jnp.asarray(np.dot(counts, model.offsets)), search)
+
+
+def types_of(symbols: Sequence[str], elements: Sequence[str]) -> np.ndarray:
+    if unknown := sorted(set(symbols) - set(elements)):
+        raise InputError(f"The model knows {', '.join(elements)}, but the atoms include {', '.join(unknown)}.")
+    return np.array([elements.index(symbol) for symbol in symbols])
+
+
+def enclosure(positions: Any, least: Any, radius: float) -> Any:
+    """The edges of a box in which a cluster cannot reach its images."""
+    return (positions.max(axis=0) - positions.min(axis=0) + 1.01 * radius).clip(least)
+
+
+def _list(search: Search, positions: Array, cell: Cell) -> Listing:
+    if cell is None:
+        cell = jnp.diag(enclosure(positions, search.radius * np.array(search.bins), search.radius))
+    neighbours = search.find(positions, cell)
+    return Listing(neighbours, positions, cell, search.holds(neighbours) & search.covers(cell))
+
+
+def _is_current(listing: Listing, positions: Array, cell: Cell, search: Search) -> Array:
+    """Whether no unlisted pair can have come within the cutoff, by motion or by a change of cell."""
+    deformation = jnp.eye(3) if cell is None else inverse(listing.cell) @ cell
+    moved = jnp.sqrt(jnp.sum((positions - listing.positions @ deformation) ** 2, axis=1).max())
+    return listing.complete & (2 * moved + jnp.linalg.norm(deformation - jnp.eye(3)) * search.radius < SKIN)
+
+
+def _fitted(
+    counts: tuple[int, ...], radius: float, positions: np.ndarray, cell: np.ndarray | None, shrinkage: float
+) -> tuple[Search, np.ndarray]:
+    """A search with room for this configuration, and the shortest distance between each two types."""
+    box = np.diag(enclosure(positions, radius, radius)) if cell is None else np.asarray(cell)
+    search = Search.plan(counts, radius, shrinkage * widths(box), volume(box))
+    inside = positions @ np.linalg.inv(box) % 1 @ box
+    search, found, nearest = search.survey(inside, box, np.ones(len(positions), bool))
+    return search.sized(_HEADROOM * found.most, np.maximum(1.3 * found.crowd, search.room)), nearest
