@@ -40,13 +40,19 @@ def their_svm(training, validation, test):
 
 
 def our_network(training, validation, test):
-    recipe = {"activation": "relu", "learning_rate": 1e-3, "batch_size": 100, "max_epochs": EPOCHS, "patience": EPOCHS}
+    recipe = {
+        "activation": "sigmoid",
+        "learning_rate": 1e-3,
+        "batch_size": 100,
+        "max_epochs": EPOCHS,
+        "patience": EPOCHS,
+    }
     return network.train(*training, *validation, layers=LAYERS, seed=0, **recipe).decision(test[0]) > 0
 
 
 def their_network(training, validation, test):
     warnings.simplefilter("ignore", ConvergenceWarning)
-    model = MLPClassifier(LAYERS, alpha=0, batch_size=100, max_iter=EPOCHS, random_state=0)
+    model = MLPClassifier(LAYERS, activation="logistic", alpha=0, batch_size=100, max_iter=EPOCHS, random_state=0)
     return model.fit(*training).predict(test[0])
 
 

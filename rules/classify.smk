@@ -25,17 +25,15 @@ def classifier_settings(wildcards):
 
 
 def classifier_code(wildcards):
+    shared = [f"classify/{name}.py" for name in ("grid", "labels", "samples", "accuracy", "baselines", "evaluate")]
+    own = {"svm": ["classify/svm.py", "neighbours/compiled.py"], "network": ["classify/network.py"]}
     model = CLASSIFIER_JOBS[wildcards.cells][0].model
-    modules = [
-        "grid",
-        "labels",
-        "samples",
-        "accuracy",
-        "evaluate",
-        model if model in ("svm", "network") else "baselines",
-    ]
-    parts = [f"classify/{module}.py" for module in modules]
-    return code("classify.py", *parts, "descriptors/sets.py", "shards.py", "timeline.py")
+    return code("classify.py", *shared, *own.get(model, []), "descriptors/sets.py", "shards.py", "timeline.py")
+
+
+def classifier_cost(wildcards):
+    samples = sum(map(plan.samples, classifier_temperatures(wildcards)))
+    return costs.Cost(*settings.classify.job_cost(CLASSIFIER_JOBS[wildcards.cells], samples))
 
 
 rule classify:
@@ -51,6 +49,8 @@ rule classify:
     conda:
         "../envs/environment.yaml"
     threads: 1
+    resources:
+        **costs.resources(classifier_cost),
     params:
         settings=classifier_settings,
         code=classifier_code,

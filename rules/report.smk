@@ -53,6 +53,8 @@ rule local_order_chapter:
     conda:
         "../envs/environment.yaml"
     threads: 1
+    resources:
+        **costs.resources(lambda w: costs.descriptors(sum(map(plan.samples, TEMPERATURES)))),
     params:
         settings={
             "temperatures": sorted(TEMPERATURES, key=float),
@@ -65,7 +67,8 @@ rule local_order_chapter:
         },
         code=code(
             "local_order_chapter.py",
-            *["report", "two_state.py", "series.py", "classify/labels.py", "shards.py", "timeline.py"],
+            *["report", "two_state.py", "series.py", "classify/grid.py", "classify/labels.py"],
+            *["shards.py", "timeline.py", "units.py"],
         ),
     script:
         "../workflow/scripts/local_order_chapter.py"
@@ -84,6 +87,8 @@ rule report:
     conda:
         "../envs/environment.yaml"
     threads: 1
+    resources:
+        **costs.resources(lambda w: costs.Cost()),
     params:
         code=code("report.py", "report/document.py", "report/templates"),
     script:

@@ -77,7 +77,8 @@ class Distribution:
     def dip(self) -> Dip | None:
         """The dip that parts the highest peak from the largest other one beyond noise; failing that, the likeliest.
 
-        Peaks that hold under 0.1% of the molecules above the dip's level are stray samples, and are passed over.
+        Passed over are ripples under two standard errors deep, and stray samples: peaks that hold under 0.05% of the
+        molecules above the dip's level.
         """
         if self.blocks < 2:
             return None
@@ -90,13 +91,14 @@ class Distribution:
             bottom = left + int(density[left : right + 1].argmin())
             beyond = density[bottom:] if peak > main else density[:bottom]
             excess = np.maximum(beyond - density[bottom], 0).sum() * _WIDTH
-            if left < bottom < right and excess > 0.001:
+            if left < bottom < right and density[peak] == beyond.max() and excess > 0.0005:
                 height = density[peak] - density[bottom]
                 error = jackknife(height, self._without_block[:, peak] - self._without_block[:, bottom]).error
                 counting = np.sqrt((self._kernel[peak] - self._kernel[bottom]) ** 2 @ self._counts.sum(axis=0))
                 dip = Dip(left, bottom, right, float(height / max(error, counting / self.samples)), needed)
                 ranked.append(((dip.resolved, excess if dip.resolved else dip.depth), dip))
-        return max(ranked)[1] if ranked else None
+        best = max(ranked)[1] if ranked else None
+        return best if best and best.depth > 2 else None
 
     def free_energy(self, temperature: float) -> np.ndarray:
         """F at CENTRES above its lowest value; NaN where there are no samples."""

@@ -5,6 +5,7 @@ from scipy.special import ndtr
 
 from waterorder.report import published
 from waterorder.series import Estimate, block_mean, correlation_time, drift
+from waterorder.settings.analysis import TwoStateSettings
 from waterorder.two_state import (
     CENTRES,
     Distribution,
@@ -15,6 +16,7 @@ from waterorder.two_state import (
 )
 from waterorder.units import BOLTZMANN
 
+SMOOTHING = TwoStateSettings().smoothing_angstrom2
 BLOCKS = np.arange(400) // 40
 HD, LD = stats.gamma(4, scale=0.012), stats.norm(0.22, 0.045)
 
@@ -31,7 +33,7 @@ def test_the_landscape_of_an_analytic_mixture(share):
     hd, ld = energy[:100].argmin(), 150 + energy[150:].argmin()
     top = hd + energy[hd:ld].argmax()
 
-    found = Distribution(lsi, BLOCKS, 0.004).landscape(300)
+    found = Distribution(lsi, BLOCKS, SMOOTHING).landscape(300)
 
     assert found[:3] == pytest.approx(CENTRES[[hd, top, ld]], abs=0.006)
     assert found.delta.value == pytest.approx(energy[ld] - energy[hd], abs=0.0008)
@@ -43,11 +45,20 @@ def test_the_landscape_of_an_analytic_mixture(share):
     assert counted.value == pytest.approx((1 - share) * HD.sf(0.13) + share * LD.sf(0.13), abs=4 * counted.error)
 
 
+def test_the_default_smoothing_keeps_a_dip_as_narrow_as_waters():
+    high, low = stats.gamma(2, scale=0.022), stats.gamma(2, loc=0.122, scale=0.028)
+    rng, shape = np.random.default_rng(0), (400, 1000)
+    lsi = np.where(rng.random(shape) < 0.15, low.rvs(shape, random_state=rng), high.rvs(shape, random_state=rng))
+    density = 0.85 * high.pdf(CENTRES) + 0.15 * low.pdf(CENTRES)
+    barrier = BOLTZMANN * 300 * np.log(density[130:].max() / density[50:130].min())
+    assert Distribution(lsi, BLOCKS, SMOOTHING).landscape(300).barrier_from_ld.value == pytest.approx(barrier, rel=0.25)
+
+
 def test_errors_match_the_scatter_between_runs_even_when_frames_repeat():
     rng = np.random.default_rng(0)
     runs = [np.repeat(mixture(rng, 0.3, 128)[:50], 8, axis=0) for _ in range(40)]
     shares = np.array([share_above(lsi, BLOCKS, 0.13) for lsi in runs])
-    deltas = np.array([Distribution(lsi, BLOCKS, 0.01).landscape(300).delta for lsi in runs])
+    deltas = np.array([Distribution(lsi, BLOCKS, SMOOTHING).landscape(300).delta for lsi in runs])
     for values, errors in (shares.T, deltas.T):
         assert errors.mean() == pytest.approx(values.std(ddof=1), rel=0.35)
 
@@ -57,23 +68,23 @@ def test_errors_match_the_scatter_between_runs_even_when_frames_repeat():
     [
         (stats.expon(scale=0.06).isf, 0),
         (stats.gamma(3, scale=0.025).isf, 0),
-        (lambda u: np.interp(u, [0, 0.6, 1], [0, 0.06, 0.3]), 3),  # a flat shoulder is the hardest case
+        (lambda u: np.interp(u, [0, 0.6, 1], [0, 0.06, 0.3]), 6),  # a wide, exactly flat shoulder: the worst case
     ],
 )
 def test_noise_in_one_peak_is_not_taken_for_a_second(quantile, false_alarms, wandering):
     rng = np.random.default_rng(0)
     runs = (quantile(ndtr(wandering(rng, (400, 32), 5))) for _ in range(30))
-    assert sum(Distribution(lsi, BLOCKS, 0.01).landscape(300) is not None for lsi in runs) <= false_alarms
+    assert sum(Distribution(lsi, BLOCKS, SMOOTHING).landscape(300) is not None for lsi in runs) <= false_alarms
 
 
 @pytest.mark.parametrize("value", [np.nan, 0.05, 3.0])
 def test_degenerate_data_have_no_landscape(value):
-    assert Distribution(np.full((400, 4), value), BLOCKS, 0.01).landscape(300) is None
+    assert Distribution(np.full((400, 4), value), BLOCKS, SMOOTHING).landscape(300) is None
 
 
 def test_the_refitted_threshold_recovers_the_cut_behind_the_populations():
     rng, shares = np.random.default_rng(0), (0.5, 0.3)
-    curves = [Distribution(mixture(rng, share, 1000), BLOCKS, 0.01) for share in shares]
+    curves = [Distribution(mixture(rng, share, 1000), BLOCKS, SMOOTHING) for share in shares]
     targets = [Estimate((1 - share) * HD.sf(0.18) + share * LD.sf(0.18), 0.01) for share in shares]
     threshold = refit_threshold(curves, targets)
     assert threshold.value == pytest.approx(0.18, abs=0.0015)

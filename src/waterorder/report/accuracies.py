@@ -185,7 +185,7 @@ def _remarks(study: Study, table: pd.DataFrame) -> None:
         learned = single[(single["input"] == structure) & ~single["model"].isin(BASELINES)]
         if len(learned):
             text = (
-                f"From {source}, pooled, the classifiers score {span(learned['accuracy'], '.2f')} on the honest split "
+                f"From {source}, pooled, the classifiers score {span(learned['accuracy'], '.3f')} on the honest split "
                 f"(the same cells in the paper, on its split: {span(learned['published'], '.2f')})."
             )
             for _, row in single[(single["input"] == structure) & (single["model"] == "thermal_lsi")].iterrows():

@@ -35,19 +35,18 @@ def write_distributions(chapter: Chapter, study: Study) -> None:
         "inherent LSI: not in the thermal LSI, not in four other order parameters, and not after averaging over time."
     )
     curves = {run.temperature: _curves(run, study) for run in study.runs}
-    figure, axes = panels()
-    axis = axes[0, 0]
-    for run in study.runs:
-        for name, style in (("thermal", "-"), ("inherent", "--")):
-            label = run.name if name == "thermal" else None
-            axis.plot(CENTRES, curves[run.temperature][name].density, style, color=study.colour(run), label=label)
-    _lsi_axis(axis, study, "LSI (Å²)")
-    figure.legend(loc="outside right center", frameon=False)
+    figure, axes = panels(1, 2)
+    for axis, logarithmic in zip(axes[0], (False, True), strict=True):
+        for run in study.runs:
+            axis.plot(CENTRES, curves[run.temperature]["thermal"].density, color=study.colour(run), label=run.name)
+            axis.plot(CENTRES, curves[run.temperature]["inherent"].density, "--", color=study.colour(run))
+        _lsi_axis(axis, study, "LSI (Å²)", logarithmic)
+    axes[0, 0].legend(frameon=False)
     chapter.figure(
         "fig02_lsi_distribution",
         figure,
-        "Figure 2. The LSI of thermal frames (solid) and of their inherent structures (dashed), on a logarithmic "
-        f"scale. The dotted line is the threshold, {study.threshold:g} Å²: HD to its left, LD to its right.",
+        "Figure 2. The LSI of thermal frames (solid) and of their inherent structures (dashed), on a linear and a "
+        f"logarithmic scale. The dotted line is the threshold, {study.threshold:g} Å², with HD to its left.",
     )
     _other_order_parameters(chapter, study)
 
@@ -118,12 +117,14 @@ def _curves(run: Run, study: Study) -> dict[str, Distribution]:
     return {name: study.distribution(run, lsi) for name, lsi in series.items()}
 
 
-def _lsi_axis(axis: Axes, study: Study, label: str) -> None:
+def _lsi_axis(axis: Axes, study: Study, label: str, logarithmic: bool = True) -> None:
     axis.axvline(study.threshold, color="0.4", linestyle=":")
-    axis.set(xlim=LSI_RANGE, ylim=(0.03, 40), xlabel=label, ylabel="Probability density (Å⁻²)")
-    axis.set_yscale("log")
-    axis.set_yticks([0.1, 1, 10], ["0.1", "1", "10"])
-    axis.minorticks_off()
+    axis.set(xlim=LSI_RANGE, ylim=(0.05, 50) if logarithmic else (0, None))
+    axis.set(xlabel=label, ylabel="Probability density (Å⁻²)")
+    if logarithmic:
+        axis.set_yscale("log")
+        axis.set_yticks([0.1, 1, 10], ["0.1", "1", "10"])
+        axis.minorticks_off()
 
 
 def _other_order_parameters(chapter: Chapter, study: Study) -> None:

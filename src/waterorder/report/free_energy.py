@@ -48,7 +48,7 @@ def _figure(
             axis.plot(landscape[:3], marks, "o", color=study.colour(run))
             highest = max(highest, np.nanmax(marks))
     axis.axvline(study.threshold, color="0.4", linestyle=":")
-    ceiling = max(4500 * BOLTZMANN * study.runs[-1].temperature, 1.15 * highest)
+    ceiling = max(3200 * BOLTZMANN * study.runs[-1].temperature, 1.15 * highest)
     axis.set(xlim=LSI_RANGE, ylim=(-3, ceiling), xlabel="Inherent LSI (Å²)", ylabel="Free energy (meV)")
     figure.legend(loc="outside right center", frameon=False)
     chapter.csv("free_energy", pd.concat(tables))
@@ -113,7 +113,7 @@ def _populations(
         )
         for source, part in sources.items()
     ).sort_values("T", kind="stable")
-    refit = "With no second minimum, the threshold cannot be refitted"
+    refit = "With no second minimum beyond noise, the threshold cannot be refitted"
     if refitted:
         refit = (
             f"The threshold that best matches the counted share to the two-state model's at "
@@ -130,6 +130,12 @@ def _populations(
         for name, share, printed in zip(names, shown(table, "n_lsi", 3), table["published_n_lsi"], strict=True)
     )
     study.findings.append(f"The LD share is {listing(shares)}. {refit}")
+    apart = (table["n_lsi"] - table["published_n_lsi"]).abs() > 4 * table["n_lsi_error"]
+    if apart.any():
+        study.findings.append(
+            f"At {listing(np.array(names)[apart])} that share is more than four of its standard errors from the "
+            "paper's, which states no error of its own."
+        )
     if outside := [run.name for run, _, found in resolved if not found.hd_lsi < study.threshold < found.ld_lsi]:
         study.limits.append(
             f"At {listing(outside)} the threshold does not lie between the two free-energy minima, so the counted "

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -61,8 +61,8 @@ class SvmSettings(Section):
 class NetworkSettings(Section):
     layers: OneOrMore[PositiveInt] = [80, 30]
     per_temperature_layers: OneOrMore[PositiveInt] = [80, 30]
-    activation: Literal["relu", "sigmoid", "tanh"] = "relu"
-    learning_rate: Fraction = 0.002
+    activation: Literal["relu", "sigmoid", "tanh"] = "sigmoid"
+    learning_rate: Fraction = 0.003
     batch_size: Annotated[int, Field(ge=1, le=10_000)] = 100
     max_epochs: PositiveInt = 60
     patience: PositiveInt = 5
@@ -128,8 +128,21 @@ class ClassifySettings(Section):
             "model": model,
         }
 
+    def job_cost(self, cells: Sequence[Cell], samples: int) -> tuple[float, float]:
+        """Generous seconds and megabytes for one of `jobs`, whose runs hold so many samples."""
+        model = self.job_settings(cells)["model"]
+        training = min(samples, model.get("training_samples") or samples)
+        seconds, megabytes = 5e-5 * samples, 1.5e-3 * samples
+        if cells[0].model == "svm":
+            seconds += 2e-8 * training**2 * len(model["c"]) * len(model["sigma"])
+            megabytes += 5e-6 * training**2
+        elif cells[0].model == "network":
+            weights = sum(inputs * outputs for inputs, outputs in pairwise([96, *model["layers"]]))
+            seconds += 2e-10 * weights * training * model["max_epochs"]
+        return len(cells) * seconds, megabytes
+
 
 class TwoStateSettings(Section):
-    smoothing_angstrom2: Annotated[float, Field(ge=0.001, le=0.05)] = 0.01
+    smoothing_angstrom2: Annotated[float, Field(ge=0.001, le=0.05)] = 0.003  # the dip of TTM3-F is only 0.02 Å² wide
     block_fs: PositiveFloat = 1000.0
     frequencies_thz: OneOrMore[PositiveFloat] = [1.5, 5.5, 11.9]
