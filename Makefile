@@ -6,13 +6,16 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test lint install pin
+.PHONY: run test test-installs lint install pin
 
 run: install  ## the quick preset, to results/report.html
 	$(BIN)/snakemake --cores $(CORES)
 
 test: install
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+test-installs: install  ## from a wheel, a git URL and conda, on each Python in INSTALL_PYTHONS
+	$(BIN)/pytest -m installs
 
 lint: install
 	$(BIN)/ruff check .
@@ -33,3 +36,4 @@ install: .venv/installed
 pin:  ## after editing the dependencies in pyproject.toml; needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		pyproject.toml --group dev --output-file envs/requirements.txt
+	$(PYTHON) tools/write_conda_environment.py

@@ -25,3 +25,6 @@ rule local_order:
     """Two kinds of local order: simulate, quench, describe, classify."""
     input:
         "results/report.html",
+
+
+guard_results()

@@ -1,10 +1,11 @@
-# The quick preset, and the default of every key. README.md in this folder explains each one.
+# The quick preset, and the default of every key. config/README.md explains each one.
 
 seed: 1
 potential: ttm3f  # or qtip4pf, or the path of a .dp model
 precision: single
 temperatures_k: [240, 300, 360]
 block_snapshots: 300  # per quench job and descriptor job
+gpu: false  # whether cluster jobs that run a potential ask for a GPU
 
 md:
   molecules: 128
@@ -50,8 +51,8 @@ classify:
   network:
     layers: [80, 30]
     per_temperature_layers: [80, 30]
-    activation: relu
-    learning_rate: 0.002
+    activation: sigmoid
+    learning_rate: 0.003
     batch_size: 100
     max_epochs: 60
     patience: 5
@@ -61,6 +62,6 @@ classify:
     per_temperature_test_samples: 8000
 
 two_state:
-  smoothing_angstrom2: 0.01
+  smoothing_angstrom2: 0.003
   block_fs: 1000
   frequencies_thz: [1.5, 5.5, 11.9]

@@ -2,16 +2,27 @@ import sys
 from pathlib import Path
 
 import waterorder.settings
+from waterorder import costs, ledger, runtime
 from waterorder.errors import InputError
 from waterorder.plan import READERS, Plan
 from waterorder.provenance import fingerprint
+from waterorder.settings.files import read_config
 
-try:
-    settings = waterorder.settings.load(config)
-    plan = Plan(settings, cache=Path(".snakemake/frame_counts"))
-except InputError as error:
-    sys.exit(f"Error: {error}")
 
+def or_exit(action):
+    """Stop with the message alone, before any job starts, if the config or the results folder cannot be used."""
+    try:
+        return action()
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
+or_exit(lambda: [read_config(path) for path in workflow.configfiles])
+settings = or_exit(lambda: waterorder.settings.load(config))
+plan = or_exit(lambda: Plan(settings))
+runtime.export_location()
+
+GPU = {"gpu": 1} if settings.gpu else {}  # among the resources of a rule that runs a potential
 TEMPERATURES = settings.temperatures
 SCRIPTS = Path(workflow.current_basedir).parent / "workflow" / "scripts"
 DEEP_POTENTIAL_ENABLED = False
@@ -28,6 +39,16 @@ wildcard_constraints:
 def code(script, *library):
     """A param that reruns a rule when the meaning of its script, or of these parts of the library, changes."""
     return fingerprint(SCRIPTS / script, *library)
+
+
+def guard_results():
+    """As a module, leave Snakemake's records to the workflow that uses us."""
+    if (
+        workflow.is_main_process
+        and Path(workflow.main_snakefile).resolve() == SCRIPTS.resolve().parents[1] / "Snakefile"
+    ):
+        ledger.keep_records_with_results()
+        or_exit(lambda: ledger.verify(lambda path: any(rule.is_producer(path) for rule in workflow.rules)))
 
 
 def shards(structure, temperature):

@@ -9,6 +9,8 @@ rule describe:
     conda:
         "../envs/environment.yaml"
     threads: 1
+    resources:
+        **costs.resources(lambda w: costs.descriptors(plan.samples(w.temperature, w.block))),
     params:
         ranges=lambda w: plan.source(w.structure, w.temperature, w.block).ranges,
         code=code("describe.py", "stages/blocks.py", "descriptors", "neighbours", "cell.py"),

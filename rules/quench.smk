@@ -10,6 +10,9 @@ rule quench:
     conda:
         "../envs/environment.yaml"
     threads: 1
+    resources:
+        **costs.resources(lambda w: plan.quench_cost(w.temperature, w.block)),
+        **GPU,
     params:
         settings=lambda w: plan.quench_settings(w.block),
         ranges=lambda w: plan.source("thermal", w.temperature, w.block).ranges,

@@ -8,10 +8,13 @@ rule simulate:
         restart="results/restart/T{temperature}/{phase}_{segment}.nc",
     log:
         "logs/simulate/T{temperature}/{phase}_{segment}.log",
+    priority: 1  # the chains are the longest path
     conda:
         "../envs/environment.yaml"
     threads: 1
-    priority: 1  # the chains are the longest path
+    resources:
+        **costs.resources(lambda w: plan.md_cost(w.temperature, w.phase, w.segment)),
+        **GPU,
     params:
         settings=lambda w: plan.md_settings(w.temperature, w.phase, w.segment),
         code=code("simulate.py", "stages/simulate.py", "dynamics", *plan.potential_code()),
@@ -22,8 +25,6 @@ rule simulate:
 rule import_trajectory:
     """Read the user's frames once, whatever their format, and keep the water."""
     input:
-        source=lambda w: plan.own_file(w.temperature, w.structure),
-        companions=lambda w: plan.own[w.temperature].companions(),
         thermal=lambda w: [f"results/imported/thermal/T{w.temperature}.nc"] if w.structure == "inherent" else [],
     output:
         frames="results/imported/{structure}/T{temperature}.nc",
@@ -32,6 +33,8 @@ rule import_trajectory:
     conda:
         "../envs/environment.yaml"
     threads: 1
+    resources:
+        **costs.resources(lambda w: costs.Cost(seconds=1e-4 * plan.samples(w.temperature), megabytes=1000)),
     params:
         settings=lambda w: plan.import_settings(w.temperature, w.structure),
         code=code("import_trajectory.py", "stages/own_trajectories.py", *READERS),

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from waterorder.ase_calculator import calculator
     from waterorder.describing import describe
 
+__version__ = "0.1.0"
 __all__ = ["calculator", "describe"]
 
 # Loaded on first use, so that `waterorder --help` and the Snakefile do not wait for JAX or numba.

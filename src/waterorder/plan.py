@@ -3,14 +3,12 @@
 The Snakefile imports this in every job, so it loads no array library unless it must count a trajectory's frames.
 """
 
-import hashlib
-import json
 import math
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from waterorder import costs
 from waterorder.errors import InputError
-from waterorder.io.atomic import replacing
+from waterorder.ledger import checksum, remembered
 from waterorder.provenance import fingerprint, seed_for
 from waterorder.settings import BUILT_IN_POTENTIALS, Settings, temperature_name
 from waterorder.settings.sampling import TrajectorySettings
@@ -27,15 +25,15 @@ class Source(NamedTuple):
 
 
 class Plan:
-    def __init__(self, settings: Settings, cache: Path) -> None:
-        """`cache` is a folder for the frame counts of the user's trajectories."""
-        self.settings = settings
+    def __init__(self, settings: Settings) -> None:
+        self.settings, md = settings, settings.md
         self.own = {temperature_name(entry.temperature_k): entry for entry in settings.trajectories}
-        simulated = settings.md.snapshots("production"), settings.md.snapshot_spacing_fs
-        self.runs = {
-            name: (_count_pairs(self.own[name], cache), self.own[name].spacing_fs) if self.own else simulated
-            for name in settings.temperatures
-        }
+        self.runs: dict[str, tuple[int, float]] = {}  # each temperature's snapshots, and their spacing in fs
+        self.molecules: dict[str, int] = {}
+        for name in settings.temperatures:
+            entry = self.own.get(name)
+            frames, self.molecules[name] = _size_of_pair(entry) if entry else (md.snapshots("production"), md.molecules)
+            self.runs[name] = frames, entry.spacing_fs if entry else md.snapshot_spacing_fs
         if (segments := len(self.segments("equilibration")) + len(self.segments("production"))) > MAX_SEGMENTS:
             raise InputError(
                 f"md: each run would be a chain of {segments} jobs, and the limit is {MAX_SEGMENTS}. "
@@ -68,9 +66,10 @@ class Plan:
         }
 
     def import_settings(self, temperature: str, structure: str) -> dict[str, Any]:
-        entry = self.own[temperature]
+        entry, source = self.own[temperature], str(self.own_file(temperature, structure))
         return {
-            "source": self.own_file(temperature, structure),
+            "source": source,
+            "checksums": _checksums(source, entry),
             "spacing_fs": entry.spacing_fs,
             "reading": entry.reading(),
         }
@@ -89,14 +88,32 @@ class Plan:
     def is_checked(self, temperature: str) -> bool:
         return self.settings.quench.check_snapshots > 0 and not self.own_file(temperature, "inherent")
 
+    def snapshots(self, temperature: str, block: str) -> range:
+        total, checks = self.runs[temperature][0], self.settings.quench.check_snapshots
+        if block == "check":
+            return range(0, total, max(1, total // checks))[:checks]
+        return _part(total, self.settings.block_snapshots, block)
+
+    def samples(self, temperature: str, block: str | None = None) -> int:
+        """Molecules times snapshots, of a block or of the whole run."""
+        frames = self.runs[temperature][0] if block is None else len(self.snapshots(temperature, block))
+        return frames * self.molecules[temperature]
+
+    def md_cost(self, temperature: str, phase: str, segment: str) -> costs.Cost:
+        steps = self.md_settings(temperature, phase, segment)["steps"]
+        return costs.force_calls(
+            steps + 2000, self.settings.potential, self.settings.precision, self.settings.md.molecules
+        )
+
+    def quench_cost(self, temperature: str, block: str) -> costs.Cost:
+        count, method = len(self.snapshots(temperature, block)), self.quench_settings(block)["method"]
+        return costs.quenches(
+            count, method, self.settings.potential, self.settings.precision, self.molecules[temperature]
+        )
+
     def source(self, structure: str, temperature: str, block: str) -> Source:
         """Where a block's "thermal" or "inherent" frames are."""
-        total = self.runs[temperature][0]
-        if block == "check":
-            wanted = self.settings.quench.check_snapshots
-            snapshots = range(0, total, max(1, total // wanted))[:wanted]
-        else:
-            snapshots = _part(total, self.settings.block_snapshots, block)
+        snapshots = self.snapshots(temperature, block)
         if self.own_file(temperature, structure):
             return Source([f"results/imported/{structure}/T{temperature}.nc"], [_text(snapshots)])
         if structure == "inherent":
@@ -134,22 +151,28 @@ def _text(snapshots: range) -> str:
     return f"{snapshots.start}:{snapshots.stop}:{snapshots.step}"
 
 
-def _count_pairs(entry: TrajectorySettings, cache: Path) -> int:
-    count = _count(entry.path, entry, cache)
-    if entry.inherent and (minima := _count(entry.inherent, entry, cache)) != count:
-        raise InputError(f"{entry.path} gives {count} frames, but {entry.inherent} gives {minima} inherent structures.")
-    return count
+def _size_of_pair(entry: TrajectorySettings) -> tuple[int, int]:
+    size = _size(entry.path, entry)
+    if entry.inherent and (minima := _size(entry.inherent, entry)) != size:
+        raise InputError(
+            f"{entry.path} gives {size[0]} frames of {size[1]} water molecules, but its inherent structures "
+            f"{entry.inherent} are {minima[0]} frames of {minima[1]}."
+        )
+    return size
 
 
-def _count(path: str, entry: TrajectorySettings, cache: Path) -> int:
-    """The number of frames, once the first has proved readable."""
-    states = [(file, (status := Path(file).stat()).st_size, status.st_mtime_ns) for file in (path, *entry.companions())]
-    stored = cache / hashlib.sha256(json.dumps([states, entry.reading(), fingerprint(*READERS)]).encode()).hexdigest()
-    if not stored.exists():
+def _size(path: str, entry: TrajectorySettings) -> tuple[int, int]:
+    """The number of frames, and of molecules in the first, which must prove readable."""
+
+    def measure() -> tuple[int, int]:
         from waterorder.io.frames import count_frames, read_water
 
-        next(read_water(path, chunk=1, **entry.reading()))
-        cache.mkdir(parents=True, exist_ok=True)
-        with replacing(stored) as temporary:
-            temporary.write_text(str(count_frames(path, **entry.reading())))
-    return int(stored.read_text())
+        first = next(read_water(path, chunk=1, **entry.reading()))
+        return count_frames(path, **entry.reading()), first.sizes["atom"] // 3
+
+    frames, molecules = remembered([_checksums(path, entry), entry.reading(), fingerprint(*READERS)], measure)
+    return frames, molecules
+
+
+def _checksums(path: str, entry: TrajectorySettings) -> list[str]:
+    return [checksum(file) for file in (path, *entry.companions())]

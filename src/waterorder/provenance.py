@@ -6,12 +6,15 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from waterorder import __version__
+
 _PACKAGE = Path(__file__).parent
 
 
 @cache
 def versions() -> dict[str, str]:
-    return {name: version(name) for name in ("waterorder", "numpy", "scipy", "jax", "numba", "scikit-learn")}
+    libraries = {name: version(name) for name in ("numpy", "scipy", "jax", "numba", "scikit-learn")}
+    return {"waterorder": __version__, **libraries}
 
 
 def seed_for(*identity: object) -> int:

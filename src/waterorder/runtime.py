@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from waterorder.errors import WaterorderError
 
@@ -25,14 +26,27 @@ def configure(threads: int | None = None) -> int:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # jobs may share a GPU
+    if threads == 1:
+        os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"  # or a second thread would share the work
     return threads
 
 
+def export_location() -> None:
+    """Tell jobs in a conda environment where this library is. envs/environment.post-deploy.sh is the other half."""
+    os.environ["WATERORDER_LOCATION"] = str(Path(__file__).parents[1])
+
+
 @contextmanager
-def job(threads: int, log: str | Path) -> Iterator[None]:
-    """Run a workflow script. Messages go to its log; warnings and a failure's cause go to the terminal too."""
-    configure(threads)
-    logging.basicConfig(filename=log, filemode="w", format="%(asctime)s %(message)s", force=True)
+def job(snakemake: Any) -> Iterator[None]:
+    """Run a workflow script within its threads, and record its outputs in the ledger.
+
+    Messages go to its log. Warnings and a failure's cause go to the terminal too.
+    """
+    from waterorder import ledger
+    from waterorder.io.atomic import remove_leftovers
+
+    configure(snakemake.threads)
+    logging.basicConfig(filename=snakemake.log[0], filemode="w", format="%(asctime)s %(message)s", force=True)
     logging.captureWarnings(True)
     logger = logging.getLogger("waterorder")
     logger.setLevel(logging.INFO)
@@ -41,10 +55,15 @@ def job(threads: int, log: str | Path) -> Iterator[None]:
     terminal.setFormatter(logging.Formatter("Warning: %(message)s"))
     logger.addHandler(terminal)
     try:
+        ledger.record(snakemake.output, finished=False)
+        for output in snakemake.output:
+            remove_leftovers(output)
         yield
+        ledger.record(snakemake.output, finished=True)
     except Exception as error:
         logger.exception("The job failed.")
-        print(f"Error: {error}" if isinstance(error, WaterorderError) else traceback.format_exc(), file=sys.stderr)
+        expected = isinstance(error, WaterorderError | OSError)
+        print(f"Error: {error}" if expected else traceback.format_exc(), file=sys.stderr)
         raise SystemExit(1) from None
 
 

@@ -1,6 +1,6 @@
 from waterorder.runtime import job
 
-with job(threads=snakemake.threads, log=snakemake.log[0]):
+with job(snakemake):
     from waterorder.classify.evaluate import evaluate
     from waterorder.io.netcdf import write_dataset
     from waterorder.shards import Shards

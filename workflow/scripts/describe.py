@@ -1,6 +1,6 @@
 from waterorder.runtime import job
 
-with job(threads=snakemake.threads, log=snakemake.log[0]):
+with job(snakemake):
     import xarray as xr
 
     from waterorder.descriptors import PAPER, describe_frames

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from waterorder.runtime import job
 
-with job(threads=snakemake.threads, log=snakemake.log[0]):
+with job(snakemake):
     from waterorder.report.local_order import write_chapter
     from waterorder.report.study import read_study
 

@@ -1,6 +1,6 @@
 from waterorder.runtime import job
 
-with job(threads=snakemake.threads, log=snakemake.log[0]):
+with job(snakemake):
     from waterorder.io.frames import frame_writer
     from waterorder.stages.blocks import read_block
     from waterorder.stages.quench import inherent_structures

@@ -1,6 +1,6 @@
 from waterorder.runtime import job
 
-with job(threads=snakemake.threads, log=snakemake.log[0]):
+with job(snakemake):
     from waterorder.report.document import write_report
 
     write_report(snakemake.input.chapters, snakemake.output.page)

@@ -1,6 +1,6 @@
 from waterorder.runtime import job
 
-with job(threads=snakemake.threads, log=snakemake.log[0]):
+with job(snakemake):
     from waterorder.stages.simulate import run_segment
 
     previous = next(iter(snakemake.input.previous), None)

@@ -9,9 +9,14 @@ from waterorder.errors import WaterorderError
 
 # The module `waterorder.cli.NAME` holds the function `NAME`.
 COMMANDS = (
+    "run",
+    "init",
     "simulate",
     "quench",
     "describe",
+    "observe",
+    "train",
+    "evaluate",
 )
 
 
@@ -24,12 +29,13 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in COMMANDS:
-        app.command()(getattr(import_module(f"waterorder.cli.{name}"), name))
+        passes_on = {"allow_extra_args": True, "ignore_unknown_options": True} if name == "run" else {}
+        app.command(context_settings=passes_on)(getattr(import_module(f"waterorder.cli.{name}"), name))
     return app
 
 
 def main() -> None:
     try:
         application()()
-    except WaterorderError as error:
+    except (WaterorderError, OSError) as error:
         sys.exit(f"Error: {error}")

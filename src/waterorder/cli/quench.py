@@ -1,6 +1,5 @@
 """`waterorder quench`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -36,7 +35,6 @@ def quench(
     # Each core takes whole frames, which is quicker than sharing each frame, and gives the same bits at any count.
     threads = threads or runtime.available_cores()
     runtime.configure(1)
-    os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"
 
     from waterorder.io.frames import count_frames, frame_writer, read_water
     from waterorder.io.potential import check_potential

@@ -5,6 +5,7 @@ each frame into that orientation, which keeps it right for every reader, and sto
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -116,11 +117,16 @@ def _snapshot(frame: dict[str, np.ndarray], units: Mapping[str, str]) -> Snapsho
     return snapshot
 
 
-def create(path: Path, attributes: Mapping[str, Any]) -> netCDF4.Dataset:
+@contextmanager
+def create(path: Path, attributes: Mapping[str, Any]) -> Iterator[netCDF4.Dataset]:
     file = netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET")
     file.set_fill_off()
     file.setncatts({"Conventions": "AMBER", "ConventionVersion": "1.0", "program": "waterorder", **attributes})
-    return file
+    try:
+        yield file
+        file.sync()
+    finally:
+        file._close(False)  # if `close` raises, as on a full disk, the library closes again on exit and crashes
 
 
 def append(file: netCDF4.Dataset, frames: "xr.Dataset") -> None:

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_
 from waterorder import limits
 from waterorder.errors import InputError, suggestion
 from waterorder.settings.analysis import ClassifySettings, LabelSettings, OneOrMore, TwoStateSettings
+from waterorder.settings.deep import DeepPotentialSettings
 from waterorder.settings.messages import explain
 from waterorder.settings.sampling import MdSettings, QuenchSettings, Temperature, TrajectorySettings, existing
 from waterorder.settings.section import Section
@@ -21,12 +22,14 @@ class Settings(Section):
     precision: Literal["single", "double"] = "single"
     temperatures_k: OneOrMore[Temperature] = Field([240.0, 300.0, 360.0])
     block_snapshots: PositiveInt = 300
+    gpu: bool = False
     md: MdSettings = MdSettings()
     trajectories: list[TrajectorySettings] = Field([])
     quench: QuenchSettings = QuenchSettings()
     label: LabelSettings = LabelSettings()
     classify: ClassifySettings = ClassifySettings()
     two_state: TwoStateSettings = TwoStateSettings()
+    deep_potential: DeepPotentialSettings = DeepPotentialSettings()
 
     @field_validator("potential")
     @classmethod

@@ -27,11 +27,6 @@ def import_inherent(source: str | Path, thermal: str | Path, target: str | Path,
     """Refuses structures that cannot be the minima of the imported thermal frames, one by one and in order."""
     with frame_writer(target, settings) as append:
         for frames, origins in zip(_timed(source, settings), read_water(thermal), strict=True):
-            if frames.sizes["atom"] != origins.sizes["atom"]:
-                raise InputError(
-                    f"{source} has {frames.sizes['atom'] // 3} water molecules, "
-                    f"but its thermal trajectory has {origins.sizes['atom'] // 3}."
-                )
             moves = (frames["coordinates"] - origins["coordinates"]).values[:, ::3]
             for move, cell, time in zip(moves, origins["cell"].values, frames["time"].values, strict=True):
                 relative = shortest_images(move - move[0], cell)

@@ -1,0 +1,28 @@
+"""Config files, read more strictly than YAML requires."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from waterorder.errors import InputError
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """Refuse a repeated key, whose first value YAML would silently drop."""
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            name, line = str(key.value), key.start_mark.line + 1
+            if name in lines:
+                raise yaml.YAMLError(f"the key '{name}' is on lines {lines[name]} and {line}. Merge the two.")
+            lines[name] = line
+        return super().construct_mapping(node, deep)
+
+
+def read_config(path: str | Path) -> Any:
+    try:
+        with Path(path).open("rb") as file:
+            return yaml.load(file, _Loader)
+    except yaml.YAMLError as error:
+        raise InputError(f"The config {path} is not valid: {error}") from None

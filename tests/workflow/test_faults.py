@@ -1,0 +1,88 @@
+"""Crashes, full disks and damage lose at most the job in hand, and never pass for results."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+import xarray as xr
+
+from waterorder.io.atomic import replacing
+
+
+def kill_while_writing(study, target, partial):
+    """End Snakemake and its jobs with SIGKILL as soon as a job has opened its output."""
+    process = subprocess.Popen(
+        study.command(target), cwd=study.folder, start_new_session=True, stderr=subprocess.DEVNULL
+    )
+    while not list(study.results.glob(partial)):
+        assert process.poll() is None
+        time.sleep(0.005)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    study.run("--unlock")
+
+
+def test_a_run_killed_in_md_and_in_a_quench_resumes_to_the_same_numbers(empty, finished):
+    inherent, first = "inherent/T260/0000.nc", empty.results / "trajectories/T260/production_0000.nc"
+
+    kill_while_writing(empty, f"results/{inherent}", "trajectories/T260/.production_0001.*")
+    assert not first.with_stem("production_0001").exists()
+    made = first.stat().st_ino
+    kill_while_writing(empty, f"results/{inherent}", "inherent/T260/.0000.*")
+    assert not (empty.results / inherent).exists()
+    empty.run(f"results/{inherent}")
+
+    assert first.stat().st_ino == made
+    assert not list(empty.results.rglob("*.partial*"))
+    assert xr.load_dataset(empty.results / inherent).equals(xr.load_dataset(finished.results / inherent))
+
+
+def test_a_full_disk_is_named_and_keeps_the_old_file(tmp_path):
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace, for a small disk")
+    script = """
+        mount -t tmpfs -o size=128k none "$1" && cd "$1" && echo old > out.nc
+        waterorder simulate --potential qtip4pf --molecules 16 --temperature 300 --steps 400 --every 1 --threads 1 -o out.nc
+        echo "$?" $(ls -A) $(cat out.nc)
+    """
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True)
+
+    assert result.stdout == "1 out.nc old\n", result.stderr
+    assert "Cannot write out.nc: the disk is full" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_an_interrupted_writer_leaves_the_old_file(tmp_path):
+    target = tmp_path / "result.nc"
+    target.write_text("old")
+
+    with pytest.raises(KeyboardInterrupt), replacing(target) as temporary:
+        temporary.write_text("ha")
+        raise KeyboardInterrupt
+
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_damaged_and_foreign_shards_are_named(study):
+    shards = study.results / "descriptors/inherent"
+    with (shards / "T260/0000.nc").open("r+b") as file:
+        file.seek(5000)
+        file.write(b"damage")
+    shutil.copytree(shards / "T330", shards / "T300")
+
+    message = study.run(succeeds=False)
+
+    assert "results/descriptors/inherent/T260/0000.nc is damaged" in message
+    assert "results/descriptors/inherent/T300/0000.nc has no record" in message
+    assert "T330" not in message
+
+
+def test_the_cause_of_a_failed_job_reaches_the_terminal(empty):
+    empty.configure(temperatures_k=[2000], md={"timestep_fs": 2, "snapshot_spacing_fs": 50, "production_ps": 1.2})
+
+    assert "Error: The simulation blew up at step" in empty.run(succeeds=False)
+    assert not list(empty.results.rglob("*.nc"))

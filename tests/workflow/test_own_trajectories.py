@@ -1,0 +1,74 @@
+"""A user's trajectories flow through the same study."""
+
+import os
+
+import ase.io
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from ase import Atom
+
+
+def exported(finished, pattern):
+    """Our own frames as someone else's file would hold them: sorted by element and wrapped."""
+    frames = [
+        frame for path in sorted(finished.results.glob(pattern)) for frame in ase.io.read(path, ":", "netcdftrajectory")
+    ]
+    for frame in frames:
+        frame.numbers = [8, 1, 1] * 16
+        frame.wrap()
+    return [frame[np.argsort(frame.numbers, kind="stable")] for frame in frames]
+
+
+def entry(temperature, **more):
+    return {"path": f"{temperature}.extxyz", "temperature_k": temperature, "frame_spacing_fs": 25, **more}
+
+
+def test_quenched_and_supplied_minima_reproduce_the_simulated_study(empty, finished):
+    for temperature in (260, 330):
+        ase.io.write(empty.folder / f"{temperature}.extxyz", exported(finished, f"trajectories/T{temperature}/*.nc"))
+    ase.io.write(empty.folder / "minima.extxyz", exported(finished, "inherent/T330/*.nc"))
+    empty.configure(trajectories=[entry(260), entry(330, inherent="minima.extxyz")]).run()
+
+    def lsi(study, temperature):
+        return xr.load_dataset(study.results / f"descriptors/inherent/T{temperature}/0000.nc")["lsi"].values
+
+    assert lsi(empty, 330) == pytest.approx(lsi(finished, 330), abs=1e-5)
+    assert np.mean(abs(lsi(empty, 260) - lsi(finished, 260)) < 0.01) > 0.8  # rounding tips a few into other basins
+    assert not (empty.results / "trajectories").exists()
+    assert len(pd.read_csv(empty.results / "tables/runs.csv")) == 2
+
+    # A file's content decides what reruns, not its date.
+    source = empty.folder / "260.extxyz"
+    source.touch()
+    assert empty.pending() == set()
+    ase.io.write(source, exported(finished, "trajectories/T330/*.nc"))
+    os.utime(source, (1e9, 1e9))
+    assert {name for name in empty.pending() if "classifiers" not in name} == {
+        "imported/thermal/T260.nc",
+        *(f"{kind}/T260/0000.nc" for kind in ("inherent", "descriptors/thermal", "descriptors/inherent")),
+    }
+
+
+def test_a_solute_is_refused_before_any_job(empty, finished):
+    salty = ase.io.read(finished.results / "inherent/T260/0000.nc", ":", "netcdftrajectory")
+    for frame in salty:
+        frame.numbers = [8, 1, 1] * 16
+        sodium = Atom("Na", frame.positions[-3])
+        del frame[-3:]
+        frame.append(sodium)
+    ase.io.write(empty.folder / "260.extxyz", salty)
+
+    message = empty.configure(trajectories=[entry(260)]).run(succeeds=False)
+
+    assert "1 Na" in message
+    assert "Building DAG" not in message
+
+
+def test_minima_of_other_frames_are_refused(empty, finished):
+    ase.io.write(empty.folder / "260.extxyz", exported(finished, "trajectories/T260/*.nc"))
+    ase.io.write(empty.folder / "minima.extxyz", exported(finished, "inherent/T330/*.nc"))
+    empty.configure(trajectories=[entry(260, inherent="minima.extxyz")])
+
+    assert "too far for its inherent structure" in empty.run("results/imported/inherent/T260.nc", succeeds=False)

@@ -1,0 +1,115 @@
+"""After a change, exactly the work that it affects is done again."""
+
+import os
+import random
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from waterorder.io.frames import load_water
+
+SVM = {"model": "svm", "features": "D", "input": "inherent"}
+POOLING = {"classifiers/baselines.nc", "classifiers/pooled/svm_D_0fs.nc"}
+
+
+def block(temperature, name, thermal=True):
+    kinds = ["inherent", "descriptors/inherent", *["descriptors/thermal"] * thermal]
+    return {f"{kind}/T{temperature}/{name}.nc" for kind in kinds}
+
+
+def segments(temperature, *numbers):
+    return {f"trajectories/T{temperature}/production_{number:04d}.nc" for number in numbers}
+
+
+EVERYTHING = POOLING.union(*(segments(t, 0, 1) | block(t, "0000") for t in (260, 330)))
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({}, set()),
+        ({"temperatures_k": [330, 260.0], "gpu": True}, set()),
+        ({"temperatures_k": [260, 300, 330]}, POOLING | segments(300, 0, 1) | block(300, "0000")),
+        ({"temperatures_k": [260]}, POOLING),
+        ({"classify": {"cells": [SVM | {"features": ["B", "D"]}]}}, {"classifiers/pooled/svm_B_0fs.nc"}),
+        ({"classify": {"cells": [SVM | {"window_fs": [0, 50]}]}}, {"classifiers/pooled/svm_D_50fs.nc"}),
+        ({"classify": {"cells": [SVM | {"model": ["svm", "network"]}]}}, {"classifiers/pooled/network_D_0fs.nc"}),
+        ({"classify": {"cells": []}}, set()),
+        ({"md": {"production_ps": 0.9}}, POOLING.union(*(segments(t, 2) | block(t, "0001") for t in (260, 330)))),
+        ({"label": {"threshold_angstrom2": 0.14}}, POOLING),
+        (
+            {"quench": {"tolerance_mev_per_angstrom": 2}},
+            POOLING | block(260, "0000", thermal=False) | block(330, "0000", thermal=False),
+        ),
+        ({"seed": 2}, EVERYTHING),
+    ],
+    ids=lambda value: str(value)[:60] if isinstance(value, dict) else "",
+)
+def test_a_config_change_does_only_the_new_work(study, change, expected):
+    assert study.configure(**change).pending() == expected
+
+
+def test_removing_a_classifier_rewrites_the_report(study):
+    assert "results/report.html" in study.configure(classify={"cells": []}).run("local_order", "--dry-run")
+
+
+def test_code_reruns_its_stage_but_comments_report_edits_and_reinstalls_do_not(study, tmp_path):
+    copy = tmp_path / "elsewhere"
+    for name in ("src", "rules", "workflow", "config", "envs", "profiles"):
+        shutil.copytree(study.root / name, copy / name, copy_function=shutil.copy)
+    shutil.copy(study.root / "Snakefile", copy)
+    study.root, study.environment["PYTHONPATH"] = copy, str(copy / "src")
+
+    def append(name, text):
+        with (copy / "src/waterorder" / name).open("a") as file:
+            file.write(text)
+
+    append("potentials/four_site.py", "\n# A remark.\n")
+    append("report/page.py", "\nEDITED = True\n")
+    assert study.pending() == set()
+    append("quench/lbfgs.py", "\n_MEMORY = 10\n")
+    assert study.pending() == POOLING | block(260, "0000", thermal=False) | block(330, "0000", thermal=False)
+    append("potentials/four_site.py", "\nBOND_RANGE = (0.6, 2.0)\n")
+    assert study.pending() == EVERYTHING
+
+
+@pytest.mark.parametrize("keep_records", [True, False])
+def test_a_copied_folder_knows_its_config_whatever_its_dates(finished, empty, keep_records):
+    shutil.copytree(finished.folder, empty.folder, dirs_exist_ok=True)  # follows links, like many copying tools
+    if not keep_records:
+        shutil.rmtree(empty.folder / ".snakemake")
+    dates = random.Random(0)
+    for path in sorted(empty.results.rglob("*")):
+        os.utime(path, (1e9 + dates.randrange(10**6),) * 2)
+
+    assert "Nothing to be done" in empty.run("local_order", "--dry-run")
+    assert empty.configure(label={"threshold_angstrom2": 0.14}).pending() == POOLING
+
+
+def test_a_copy_of_a_half_updated_folder_finishes_the_update(study):
+    study.configure(label={"threshold_angstrom2": 0.14}).run("results/classifiers/baselines.nc")
+    shutil.rmtree(study.folder / ".snakemake")
+    for path in study.results.rglob("*"):
+        os.utime(path, (1e9, 1e9))
+
+    assert study.pending() == {"classifiers/pooled/svm_D_0fs.nc"}
+
+
+def test_one_snapshot_per_job_gives_the_same_results(study, finished):
+    name = "descriptors/inherent/T260/{:04d}.nc"
+    study.configure(block_snapshots=1).run(f"results/{name.format(13)}")
+
+    alone, together = (
+        xr.load_dataset(path) for path in (study.results / name.format(13), finished.results / name.format(0))
+    )
+    assert alone.equals(together.isel(frame=[13]))
+
+
+def test_the_length_of_md_segments_does_not_change_the_trajectory(empty, finished):
+    name = "trajectories/T330/production_{:04d}.nc"
+    empty.configure(md={"segment_snapshots": 24}).run(f"results/{name.format(0)}")
+
+    whole, second_half = load_water(empty.results / name.format(0)), load_water(finished.results / name.format(1))
+    assert np.array_equal(whole["coordinates"][12:], second_half["coordinates"])
