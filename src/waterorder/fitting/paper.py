@@ -1,0 +1,97 @@
+"""The recipe of Gomes-Filho et al., J. Phys. Chem. B 127, 1422 (2023): its networks, loss and schedule, with Adam."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Scalar
+
+from waterorder.errors import SimulationError
+from waterorder.fitting import PAPER_FITTING
+from waterorder.fitting.corpus import Corpus
+from waterorder.fitting.recipe import STAGE, STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
+from waterorder.potentials.deep.expansion import ExpandedModel, expand, terms_needed
+from waterorder.potentials.deep.model import DeepModel, Form, Layer, Network
+
+EMBEDDING = (25, 50, 100)
+FITTING = PAPER_FITTING
+AXIS = 16
+SMOOTH_FROM = 0.5  # Å
+RATES = (1e-3, 3.51e-8)  # at the start, and at the end
+ENERGY_WEIGHTS = (0.02, 8.0)
+FORCE_WEIGHTS = (1500.0, 1.0)
+DECAY_STEPS = 5000
+STEPS = 2_000_000
+
+
+class PaperRecipe(Recipe):
+    atoms_per_step = 32  # DeePMD-kit's "auto"
+    optimiser = optax.scale_by_adam()
+
+    form: Form = eqx.field(static=True)
+    terms: int = eqx.field(static=True)
+    mean: Array
+    spread: Array
+
+    def default_steps(self, epoch: int) -> int:
+        return STEPS
+
+    def kernel(self, params: Any) -> ExpandedModel:
+        return expand(DeepModel(self.form, self.mean, self.spread, *params, jnp.zeros_like(self.mean)), self.terms)
+
+    def rate(self, step: Scalar, steps: Scalar) -> Scalar:
+        """A staircase. As in DeePMD-kit, a run shorter than one stair gets about a hundred."""
+        stair = jnp.where(steps > DECAY_STEPS, DECAY_STEPS, jnp.minimum(steps // 100 + 1, 100))
+        return RATES[0] * (RATES[1] / RATES[0]) ** (step // stair * stair / steps)
+
+    def loss(self, misfit: Misfit, step: Scalar, steps: Scalar) -> Scalar:
+        left = self.rate(step, steps) / RATES[0]
+        energy, force = (last + (first - last) * left for first, last in (ENERGY_WEIGHTS, FORCE_WEIGHTS))
+        return energy * misfit.energy + force * misfit.forces
+
+    def upkeep(self, step: int, params: Any, state: Any) -> tuple[Recipe, Any]:
+        """Give the expansion as many terms as the networks have come to need, so that it is they that are trained."""
+        if step % STAGE:
+            return self, state
+        terms = terms_needed(self.finish(params, np.zeros(len(self.mean))))
+        if terms is None:
+            raise SimulationError(f"The embedding networks diverged by step {step}. Try another seed.")
+        return dataclasses.replace(self, terms=terms), state
+
+    def finish(self, params: Any, offsets: np.ndarray) -> DeepModel:
+        model = DeepModel(self.form, self.mean, self.spread, *params, offsets)
+        return jax.tree.map(lambda array: np.asarray(array, np.float64), model)
+
+
+def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.random.Generator) -> tuple[Recipe, Any]:
+    """DeePMD-kit's statistics and starting weights."""
+    form = Form(corpus.elements, corpus.cutoff, SMOOTH_FROM, choose_sel(corpus), AXIS)
+    types = len(form.elements)
+
+    def networks(widths: Sequence[int], family: tuple[int, ...], stepped: bool) -> Network:
+        return tuple(
+            Layer(
+                rng.normal(0, (inputs + outputs) ** -0.5, (*family, inputs, outputs)),
+                rng.normal(0, 1, (*family, outputs)),
+                rng.normal(0.1, 0.001, (*family, outputs)) if stepped and inputs == outputs else None,
+            )
+            for inputs, outputs in itertools.pairwise(widths)
+        )
+
+    hidden = networks(widths := layer_widths(EMBEDDING[-1] * AXIS, fitting), (types,), stepped=True)
+    last = networks((widths[-1], 1), (types,), stepped=False)[0]
+    params = networks((1, *EMBEDDING), (types, types), stepped=False), (*hidden, last._replace(bias=0 * last.bias))
+
+    sums = np.zeros((types, 4))  # slots, s, s², and the mean square of the other columns
+    for centre, pairs in corpus.pairs(rng.permutation(frames)[:STATISTICS_FRAMES]):
+        weights = form.columns(np.concatenate(pairs, axis=-1), np)[0]
+        sums[centre] += len(weights) * sum(form.sel), weights.sum(), np.sum(weights**2), np.sum(weights**2) / 3
+    mean, square, other = sums[:, 1:].T / sums[:, 0].clip(1)
+    spread = np.sqrt([square - mean**2, other]).T.clip(0.01)
+    return PaperRecipe(form, 0, mean, spread), params
