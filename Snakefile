@@ -10,6 +10,7 @@ include: "rules/common.smk"
 include: "rules/simulate.smk"
 include: "rules/quench.smk"
 include: "rules/describe.smk"
+include: "rules/analysis_inputs.smk"
 include: "rules/classify.smk"
 include: "rules/report.smk"
 

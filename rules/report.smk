@@ -26,17 +26,6 @@ LOCAL_ORDER_FIGURES = [
 ]
 
 
-def chapters(wildcards):
-    """Those of the studies named as targets; for `all` or a file, of every study that the config sets up."""
-    targets = set(workflow.dag_settings.targets)
-    studies = set(STUDY_CHAPTERS) & targets
-    if not studies or "all" in targets:
-        studies |= set(STUDY_CHAPTERS) if DEEP_POTENTIAL_ENABLED else {"local_order"}
-    return [
-        f"results/chapters/{name}.html" for study, names in STUDY_CHAPTERS.items() if study in studies for name in names
-    ]
-
-
 rule local_order_chapter:
     """Fit the two-state model, and write the local-order study's tables, figures and chapter of the report."""
     input:
