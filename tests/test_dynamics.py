@@ -7,6 +7,7 @@ from scipy import stats
 from waterorder import units
 from waterorder.dynamics import Simulation, start_box, warm_up
 from waterorder.dynamics.integrators import NoseHooverChain, VelocityVerlet
+from waterorder.dynamics.replicas import advance_together
 from waterorder.errors import SimulationError
 from waterorder.neighbours import nearest
 from waterorder.potentials import classical
@@ -92,3 +93,19 @@ def test_start_boxes_have_the_density_and_no_overlaps(molecules, density):
     assert positions.shape == (3 * molecules, 3)
     assert molecules * 18.015 / 0.602214 / np.linalg.det(cell) == pytest.approx(density, rel=1e-4)
     assert nearest(positions[::3], cell, 1).distance.min() > 2.35
+
+
+def test_replicas_in_a_batch_follow_their_own_trajectories():
+    def pair():
+        cold, hot = (liquid(thermostat()._replace(thermal_energy=energy), "qtip4pf", 8) for energy in (0.01, 0.04))
+        hot.potential = cold.potential
+        hot.draw_velocities(500, np.random.default_rng(5))
+        return cold, hot
+
+    together, apart = pair(), pair()
+    advance_together(together, 130)
+
+    for batched, alone in zip(together, apart, strict=True):
+        alone.advance(130)
+        assert batched.step == 130
+        assert batched.frame()["coordinates"] == pytest.approx(alone.frame()["coordinates"], abs=1e-3)

@@ -12,6 +12,7 @@ from waterorder.dynamics.start import random_packing
 from waterorder.errors import InputError, SimulationError
 from waterorder.potentials import classical
 from waterorder.potentials.evaluator import Evaluator
+from waterorder.potentials.mesh import Mesh
 
 MODELS = ["ttm3f", "qtip4pf"]
 
@@ -95,10 +96,33 @@ def test_forces_and_stress_are_derivatives_of_the_energy(small_box, model):
     assert (energy(0, strain) - energy(0, -strain)) / 2 == pytest.approx(work, rel=1e-5)
 
 
+@pytest.mark.parametrize(("model", "copies"), [("ttm3f", (2, 2, 2)), ("qtip4pf", (5, 1, 1))])
+def test_a_large_box_on_the_mesh_equals_the_small_one(reference, model, copies):
+    atoms = cases(reference, model, periodic=True)[0]
+    large = atoms.repeat(copies)
+    large.cell[1] += 2 * atoms.cell[0]  # the same periodic system, in a skewed cell
+
+    energy, forces = evaluate(large, model)
+
+    assert isinstance(classical.build(model, len(large) // 3, large.cell.array).periodic.coulomb.basis, Mesh)
+    assert 3 * energy / len(large) == pytest.approx(atoms.get_potential_energy() / 128, abs=1e-4)
+    assert rms(forces - np.tile(atoms.get_forces(), (np.prod(copies), 1))) < 2.5e-4
+
+
+def test_a_droplet_in_a_wide_box_is_nearly_the_cluster(reference):
+    atoms = cases(reference, "qtip4pf", periodic=False)[-1]
+    boxed = Atoms(atoms.numbers, atoms.positions, cell=[60, 60, 60], pbc=True)
+
+    energy, forces = evaluate(boxed, "qtip4pf")
+
+    assert energy / 20 == pytest.approx(atoms.get_potential_energy() / 20, abs=3e-4)
+    assert rms(forces - atoms.get_forces()) < 5e-4
+
+
 def test_a_pair_list_that_is_too_short_grows_and_drops_nothing(reference):
     atoms = cases(reference, "qtip4pf", periodic=True)[0]
     potential = classical.build("qtip4pf", 128, atoms.cell.array)
-    periodic = potential.periodic._replace(search=potential.periodic.search._replace(slots=30))
+    periodic = potential.periodic._replace(search=potential.periodic.search._replace(slots=(30,)))
     cramped = type(potential)(potential.model, potential.precision, periodic)
 
     field = Evaluator(cramped)(atoms.positions, atoms.cell.array)

@@ -7,7 +7,7 @@ import pytest
 import waterorder
 from waterorder.io.frames import water_frames
 from waterorder.potentials import classical
-from waterorder.quench import METHODS, quench
+from waterorder.quench import METHODS, quench, quench_batch
 from waterorder.stages.quench import inherent_structures
 
 
@@ -64,3 +64,17 @@ def test_failures_are_retried_marked_and_do_not_touch_other_frames(reference, ca
     assert result["time"].values.tolist() == [0, 25, 50]
     assert "ran out of force calls" in caplog.text
     assert "O-H bond" in caplog.text
+
+
+def test_a_batch_that_refills_its_slots_finds_each_snapshot_s_own_minimum(reference):
+    cage = case(reference, "qtip4pf", "hexamer_cage_minimum").positions
+    sizes = np.array([0.05, 0.0, 0.02, 0.05, 0.01])[:, None, None]
+    snapshots = cage + np.arange(5)[:, None, None] + sizes * np.random.default_rng(1).normal(size=(5, 18, 3))
+    potential = classical.build("qtip4pf", 6, None)
+
+    together = quench_batch(potential, snapshots, None, slots=2)
+
+    for result, snapshot in zip(together, snapshots, strict=True):
+        alone = quench(potential, snapshot, None)
+        assert result.coordinates == pytest.approx(alone.coordinates, abs=0.01)
+        assert abs(result.evaluations - alone.evaluations) <= 3

@@ -16,8 +16,8 @@ from waterorder.io.dp_model import read_model, write_model
 from waterorder.neighbours import within
 from waterorder.potentials import deep
 from waterorder.potentials.deep.model import DeepModel, Layer, forward, select
-from waterorder.potentials.deep.search import Search
 from waterorder.potentials.evaluator import Evaluator
+from waterorder.potentials.search import Search
 
 
 def evaluator(model, atoms, precision="single"):

@@ -3,9 +3,10 @@ from waterorder.runtime import job
 with job(snakemake):
     from waterorder.io.frames import frame_writer
     from waterorder.stages.blocks import read_block
-    from waterorder.stages.quench import inherent_structures
+    from waterorder.stages.quench import frames_per_chunk, inherent_structures
 
-    snapshots = read_block(snakemake.input.snapshots, snakemake.params.ranges)
-    with frame_writer(snakemake.output.inherent, snakemake.params.settings) as append:
-        for frames in inherent_structures(snapshots, **snakemake.params.settings):
+    snapshots = read_block(snakemake.input.snapshots, snakemake.params.ranges, frames_per_chunk())
+    settings = snakemake.params.settings | {"potential": model for model in snakemake.input.model}
+    with frame_writer(snakemake.output.inherent, settings) as append:
+        for frames in inherent_structures(snapshots, **settings):
             append(frames)

@@ -38,7 +38,7 @@ def quench(
 
     from waterorder.io.frames import count_frames, frame_writer, read_water
     from waterorder.io.potential import check_potential
-    from waterorder.stages.quench import inherent_structures
+    from waterorder.stages.quench import frames_per_chunk, inherent_structures
 
     check_potential(potential)
     converged = evaluations = 0
@@ -46,7 +46,7 @@ def quench(
         total = count_frames(trajectory, **reading)
         with runtime.progress("Quenching", total) as advance:
             for chunk in inherent_structures(
-                read_water(trajectory, chunk=16 * threads, **reading),
+                read_water(trajectory, chunk=frames_per_chunk(threads), **reading),
                 potential=potential,
                 precision=precision,
                 method=method,

@@ -17,7 +17,7 @@ from waterorder.potentials import evaluator
 from waterorder.potentials.compiling import compiled
 from waterorder.potentials.contract import MAX_ENLARGEMENTS, Field, Potential, Status
 
-_STRETCH = 50  # steps per compiled call
+STRETCH = 50  # steps per compiled call
 _RUNAWAY_TEMPERATURE = 20_000.0  # K
 _VALUES_PER_CHUNK = 2**20  # bounds the memory of recorded frames
 
@@ -38,9 +38,8 @@ class BreakdownError(SimulationError):
         )
 
 
-@compiled
-def _advance(integrator: Integrator, potential: Potential, state: State, steps: Scalar) -> tuple[State, Scalar]:
-    """Take up to `_STRETCH` steps, stopping at the first that fails. Also returns how many were taken."""
+def stretch(integrator: Integrator, potential: Potential, state: State, steps: Scalar) -> tuple[State, Scalar]:
+    """Take up to `STRETCH` steps, stopping at the first that fails. Also returns how many were taken."""
 
     def step(state: State) -> State:
         state = integrator.step(potential, state)
@@ -54,8 +53,11 @@ def _advance(integrator: Integrator, potential: Potential, state: State, steps: 
         due = (index < steps) & (state.field.status == 0)
         return lax.cond(due, step, lambda state: state, state), due
 
-    state, taken = lax.scan(step_if_due, state, jnp.arange(_STRETCH))
+    state, taken = lax.scan(step_if_due, state, jnp.arange(STRETCH))
     return state, taken.sum()
+
+
+_advance = compiled(stretch)
 
 
 class Simulation:
@@ -103,7 +105,7 @@ class Simulation:
             self._attempt(lambda: (self.state, 0))
             while self.step < goal:
                 interval = self.barostat.interval if self.barostat else goal
-                self._attempt(partial(self._stretch, min(goal - self.step, _STRETCH, interval - self.step % interval)))
+                self._attempt(partial(self._stretch, min(goal - self.step, STRETCH, interval - self.step % interval)))
                 if self.barostat and self.step % interval == 0:
                     self._attempt(partial(self._move_cell, self.barostat))
 
@@ -114,9 +116,9 @@ class Simulation:
         goal, frames = self.step + steps, []
         while self.step < goal:
             stop = min(self.step + every, goal)
-            while stretch := min(stop - self.step, 10 * _STRETCH):
-                self.advance(stretch)
-                progress(stretch)
+            while count := min(stop - self.step, 10 * STRETCH):
+                self.advance(count)
+                progress(count)
             frames.append(self.frame())
             if self.step == goal or len(frames) * (self.state.positions.size + 500) > _VALUES_PER_CHUNK:
                 yield {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 from waterorder.errors import InputError
 from waterorder.fitting.labelled import System, with_numbers
 from waterorder.potentials.deep.potential import enclosure, types_of
-from waterorder.potentials.deep.search import Search
+from waterorder.potentials.search import Search
 
 _FILL = 0.7  # a system shares the compiled code of a larger one if it has this share of its atoms,
 _SMALL = 48  # or if the larger has no more atoms than this

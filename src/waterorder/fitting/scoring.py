@@ -13,7 +13,7 @@ from waterorder.potentials.compiling import compiled
 from waterorder.potentials.deep.expansion import ExpandedModel, single_precision
 from waterorder.potentials.deep.forces import evaluate_pairs
 from waterorder.potentials.deep.model import DeepModel
-from waterorder.potentials.deep.search import Search
+from waterorder.potentials.search import Search
 
 
 class Parity(NamedTuple):

@@ -1,5 +1,6 @@
 """The training loop: seeded, in stages that can be saved and resumed."""
 
+import dataclasses
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from waterorder.fitting.recipe import BLOCK, Misfit, Recipe
 from waterorder.fitting.scoring import compare, predict
 from waterorder.potentials.compiling import compiled
 from waterorder.potentials.deep.model import DeepModel
-from waterorder.potentials.deep.search import Search
+from waterorder.potentials.search import Search
 
 RECIPES = {"fast": fast, "paper": paper}
 _CURVE_FRAMES = 40  # of each kind, at each point of the learning curve
@@ -55,7 +56,6 @@ class Training:
         started = RECIPES[recipe].start(corpus, train, widths, rng)
         self.recipe, self.params = jax.device_put(jax.tree.map(lambda array: np.asarray(array, np.float32), started))
         self.state = jax.jit(self.recipe.optimiser.init)(self.params)
-        self.recipe = self.recipe.upkeep(0, self.params, self.state)[0]
         self.offsets = np.linalg.lstsq(corpus.counts[train], corpus.energies[train], rcond=1e-9)[0]
         self.watched = {"train": rng.permutation(train), "test": rng.permutation(test)}
         self.sources = [
@@ -67,16 +67,16 @@ class Training:
         self.curve: list[dict[str, float]] = []
 
     def checkpoint(self) -> dict[str, Any]:
-        """All that `restore` needs to go on bit for bit, if the step is a multiple of `STAGE`."""
+        """All that `restore` needs to go on bit for bit."""
         arrays = {str(place): np.asarray(leaf) for place, leaf in enumerate(jax.tree.leaves((self.params, self.state)))}
-        return arrays | {"step": self.step, "curve": json.dumps(self.curve)}
+        return arrays | {"step": self.step, "curve": json.dumps(self.curve), "sizes": np.array(self.recipe.sizes)}
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         layout = jax.tree.structure((self.params, self.state))
         leaves = [saved[str(place)] for place in range(layout.num_leaves)]
         self.params, self.state = jax.device_put(jax.tree.unflatten(layout, leaves))
         self.step, self.curve = int(saved["step"]), json.loads(str(saved["curve"]))
-        self.recipe = self.recipe.upkeep(self.step, self.params, self.state)[0]
+        self.recipe = dataclasses.replace(self.recipe, sizes=tuple(map(tuple, saved["sizes"].tolist())))
 
     def advance(self, count: int) -> None:
         """Take up to so many steps."""

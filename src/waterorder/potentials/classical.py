@@ -11,7 +11,7 @@ from waterorder.potentials.four_site import FourSite
 
 MODELS = {"ttm3f": ttm3f.MODEL, "qtip4pf": qtip4pf.MODEL}
 
-_MAX_VOLUME = 2e6  # Å³; vacuum costs as many Fourier modes as water
+_MAX_VOLUME = 2.7e7  # Å³; vacuum costs as many mesh points as water
 _MAX_DENSITY = 3.0  # g/cm³
 _MIN_WIDTH = 1.5  # Å
 

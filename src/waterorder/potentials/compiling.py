@@ -1,10 +1,12 @@
-"""`jax.jit` with the compiler options that the force kernels are tuned for. They change speed, not meaning."""
+"""How the force kernels are compiled. All of it changes their speed, and none of it their meaning."""
 
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+from jax import lax
 
 _CPU_OPTIONS = {
     # The first pass drops `lax.optimization_barrier` before fusion, which then repeats work in every consumer. The
@@ -14,6 +16,8 @@ _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_prefer_vector_width": 512,
 }
+# Trying out many versions of each small matrix product would take a GPU minutes.
+_OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}}
 
 
 def compiled(function: Callable[..., Any], static: tuple[str, ...] = ()) -> Any:
@@ -21,11 +25,25 @@ def compiled(function: Callable[..., Any], static: tuple[str, ...] = ()) -> Any:
 
     @cache
     def jitted() -> Any:
-        options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-        return jax.jit(function, static_argnames=static, compiler_options=options)
+        return jax.jit(function, static_argnames=static, compiler_options=_OPTIONS.get(jax.default_backend()))
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         return jitted()(*arguments, **keywords)
 
     return call
+
+
+def renewed(old: Any, stale: jax.Array, renew: Callable[[], Any]) -> Any:
+    """`renew()` if stale, else `old`. Under `vmap` a plain `cond` would pay for renewing at every call."""
+    return lax.cond(_in_any_member(stale), lambda: jax.tree.map(partial(jnp.where, stale), renew(), old), lambda: old)
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_member(flag: jax.Array) -> jax.Array:
+    return flag
+
+
+@_in_any_member.def_vmap
+def _over_members(size: int, batched: list[bool], flags: jax.Array) -> tuple[jax.Array, bool]:
+    return _in_any_member(flags.any()), False

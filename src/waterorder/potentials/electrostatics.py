@@ -18,7 +18,7 @@ from jaxtyping import Array, Float
 from scipy import special
 
 from waterorder.potentials.pairs import PairList
-from waterorder.potentials.reciprocal import Coefficients, Lattice
+from waterorder.potentials.reciprocal import Coefficients, Lattice, Sites
 from waterorder.potentials.splitting import Split, horner
 
 Charges = Float[Array, "site molecule"]
@@ -64,8 +64,7 @@ class Electrostatics:
         self.k0, self.k1 = (self._kernel(order, _ALL, _ALL) for order in (0, 1))
         self.k2_from_m = self._kernel(2, _M, _ALL)
         if lattice is not None:
-            self.h_waves = lattice.waves(sites[:, :2].reshape(3, -1))
-            self.m_waves = lattice.waves(sites[:, 2])
+            self.charge_sites, self.dipole_sites = Sites(lattice, sites.reshape(3, -1)), Sites(lattice, sites[:, 2])
 
     def _separations(self, sources: slice, receivers: slice) -> list[Array]:
         return [self.sites[c, receivers] - self.partner_sites[c, sources, :, None] for c in range(3)]
@@ -99,8 +98,7 @@ class Electrostatics:
         field = [_total(q * self.k1 * d) for d in self._separations(_ALL, _ALL)]
         smooth = None
         if self.lattice is not None:
-            sources = self.h_waves.spread(charges[:2].reshape(1, -1)) + self.m_waves.spread(charges[_M])
-            smooth = self.lattice.potential(sources[0])
+            smooth = self.lattice.potential(self.charge_sites.of_charges(charges.ravel()))
         return Response(_total(q * self.k0), jnp.stack(field), smooth)
 
     def of_dipoles(self, dipoles: Vectors, receivers: slice = _ALL) -> Response:
@@ -110,13 +108,13 @@ class Electrostatics:
         field = [_total(k2 * along * d[c] - k1 * mu[c]) for c in range(3)]
         smooth = None
         if self.lattice is not None:
-            smooth = self.lattice.potential(self.lattice.dipole_sources(self.m_waves, dipoles))
+            smooth = self.lattice.potential(self.dipole_sites.of_dipoles(dipoles))
         return Response(_total(k1 * along), jnp.stack(field), smooth)
 
     def field_at_m(self, response: Response) -> Vectors:
-        if self.lattice is None or response.smooth is None:
+        if response.smooth is None:
             return response.field[:, -1]
-        return response.field[:, -1] - self.m_waves.sample(self.lattice.gradient(response.smooth))
+        return response.field[:, -1] - self.dipole_sites.gradient(response.smooth)
 
     def dipole_field(self, dipoles: Vectors) -> Vectors:
         """The field at the dipoles that they cause themselves."""
@@ -124,12 +122,10 @@ class Electrostatics:
 
     def at_sites(self, response: Response) -> tuple[Charges, Float[Array, "3 site molecule"]]:
         """The whole potential and field."""
-        if self.lattice is None or response.smooth is None:
+        if response.smooth is None:
             return response.potential, response.field
-        functions = jnp.concatenate([response.smooth[None], self.lattice.gradient(response.smooth)])
-        at_h, at_m = self.h_waves.sample(functions), self.m_waves.sample(functions)
-        smooth = jnp.concatenate([at_h.reshape(4, 2, -1), at_m[:, None]], axis=1)
-        return response.potential + smooth[0], response.field - smooth[1:]
+        value, gradient = self.charge_sites.value_and_gradient(response.smooth)
+        return response.potential + value.reshape(3, -1), response.field - gradient.reshape(3, 3, -1)
 
     def force_on_dipoles(self, charges: Charges, dipoles: Vectors, smooth: Coefficients | None) -> Vectors:
         """The gradient of dipole · field, given the smooth potential of all sources."""
@@ -143,12 +139,9 @@ class Electrostatics:
         radial = k2 * _dot(dipoles, mu) - k3 * own * other
         force += jnp.stack([_total(k2 * (other * dipoles[c] + own * mu[c]) + radial * d[c]) for c in range(3)])
 
-        if self.lattice is None or smooth is None:
+        if smooth is None:
             return force[:, 0]
-        rows = [self.lattice.gradient(slope)[c:] for c, slope in enumerate(self.lattice.gradient(smooth))]
-        upper = self.m_waves.sample(jnp.concatenate(rows))
-        curvature = upper[np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])]
-        return force[:, 0] - _dot(curvature, dipoles)
+        return force[:, 0] - self.dipole_sites.curvature_along(smooth, dipoles)
 
 
 def _dot(a: Array | list[Array], b: Array | list[Array]) -> Array:

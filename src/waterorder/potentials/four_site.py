@@ -10,19 +10,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Scalar
 
-from waterorder import cell as cells
-from waterorder import units
+from waterorder.potentials.compiling import renewed
 from waterorder.potentials.contract import DTYPES, Cell, Field, Positions, Potential, Precision, Status
 from waterorder.potentials.electrostatics import Charges, Electrostatics, Thole, Vectors
 from waterorder.potentials.induction import PREDICTOR, History, Induced, induce
-from waterorder.potentials.pairs import PairList, PairSearch, all_pairs, cartesian
-from waterorder.potentials.reciprocal import Lattice, orders_for
-from waterorder.potentials.splitting import Split
+from waterorder.potentials.pairs import PairList, all_pairs, cartesian, find_pairs, no_pairs
+from waterorder.potentials.reciprocal import Lattice
+from waterorder.potentials.sizing import ACCURACY, OXYGEN_REACH, Periodic
 from waterorder.potentials.van_der_waals import VanDerWaals
 
 BOND_RANGE = (0.5, 2.0)  # Å; outside it a monomer surface means nothing
-_OXYGEN_REACH = 1.0  # Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to M than H does
-_SIZE_AND_SKIN = 2.3  # Å by which the pair list aims to exceed the cutoff
 
 
 class Model(NamedTuple):
@@ -35,40 +32,6 @@ class Model(NamedTuple):
     van_der_waals: VanDerWaals
     thole: Thole | None = None
     polarizability: float | None = None  # Å³
-
-
-class Accuracy(NamedTuple):
-    cutoff: float  # Å, for up to 128 molecules; never under 5, where damping ends
-    coulomb_bandwidth: float
-    dispersion_bandwidth: float
-    dipole_tolerance: float  # e Å
-
-
-ACCURACY = {"single": Accuracy(5.0, 14.0, 9.5, 2e-5), "double": Accuracy(7.5, 24.0, 18.0, 1e-10)}
-
-
-class Periodic(NamedTuple):
-    """The sizes of everything that a box needs."""
-
-    search: PairSearch
-    coulomb: Split
-    coulomb_orders: tuple[int, ...]
-    dispersion: Split
-    dispersion_orders: tuple[int, ...]
-
-    @classmethod
-    def of(cls, model: Model, accuracy: Accuracy, molecules: int, cell: np.ndarray, slots: int = 0) -> "Periodic":
-        liquid_density = units.GRAM_PER_CM3 / units.WATER_MASS
-        volume = cells.volume(cell)
-        # Pairs cost cutoff³ and modes cost volume/cutoff³. A slab is as dense as the liquid, whatever its mean density.
-        cutoff = accuracy.cutoff * max(1.0, round((volume * liquid_density / 128) ** (1 / 8), 1))
-        radius = cutoff + _SIZE_AND_SKIN
-        expected = max(molecules / volume, liquid_density) * 4 / 3 * np.pi * radius**3
-        slots = max(slots, 4 * round((expected + 2.5 * expected ** (1 / 3)) / 4))
-        coulomb = Split(((1.0, 1),), cutoff, accuracy.coulomb_bandwidth)
-        dispersion = Split(model.van_der_waals.powers, cutoff + _OXYGEN_REACH, accuracy.dispersion_bandwidth)
-        search = PairSearch.for_cell(cell, radius + 0.2, slots)
-        return cls(search, coulomb, orders_for(coulomb, cell), dispersion, orders_for(dispersion, cell))
 
 
 class Carry(NamedTuple):
@@ -103,21 +66,16 @@ class FourSite(Potential):
 
     @classmethod
     def for_system(cls, model: Model, molecules: int, cell: np.ndarray | None, precision: Precision) -> "FourSite":
-        return cls(model, precision, None if cell is None else Periodic.of(model, ACCURACY[precision], molecules, cell))
+        powers = model.van_der_waals.powers
+        return cls(model, precision, None if cell is None else Periodic.of(powers, precision, molecules, cell))
 
     def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "FourSite":
         if self.periodic is None or cell is None:
             return self
-        slots = self.periodic.search.slots * 5 // 4
-        periodic = Periodic.of(self.model, ACCURACY[self.precision], len(positions) // 3, cell, slots)
-        search = PairSearch.for_cell(cell, periodic.coulomb.cutoff + 2 * BOND_RANGE[1] + 1, periodic.search.slots)
-        return FourSite(self.model, self.precision, periodic._replace(search=search))
+        return FourSite(self.model, self.precision, self.periodic.enlarged(self.precision, cell))
 
     def start(self, positions: Positions, cell: Cell) -> Carry:
-        pairs = history = None
-        if self.periodic is not None and cell is not None:
-            shapes = jax.eval_shape(self.periodic.search.__call__, positions[::3].T, cell)
-            pairs = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)  # complete out to radius 0
+        pairs, history = None if self.periodic is None else no_pairs(self.periodic.search), None
         if self.model.polarizability:
             history = jnp.zeros((len(PREDICTOR), 3, len(positions) // 3), DTYPES[self.precision])
         return Carry(pairs, history)
@@ -175,8 +133,10 @@ class FourSite(Potential):
             return all_pairs(sites.shape[-1]), jnp.array(True)
         search, centres = self.periodic.search, sites[:, 2]
         extents = jnp.sqrt(jnp.sum((sites - centres[:, None]) ** 2, axis=0))
-        reach = self.periodic.coulomb.cutoff + jnp.maximum(2 * extents[:2].max(), 2 * extents[3].max() + _OXYGEN_REACH)
-        pairs = lax.cond(pairs.margin(centres, cell, reach) > 0, lambda: pairs, lambda: search(centres, cell))
+        size = jnp.maximum(2 * extents[:2].max(), 2 * extents[3].max() + OXYGEN_REACH)
+        reach, old = self.periodic.coulomb.split.cutoff + size, pairs
+        current = old.margin(centres, cell, reach) > 0
+        pairs = renewed(old, ~current, lambda: find_pairs(search, centres, cell, old.radius, reach))
         return pairs, pairs.radius >= reach
 
     def interaction(
@@ -195,9 +155,9 @@ class FourSite(Potential):
             shifts = cartesian(pairs.images.astype(dtype), cell.astype(dtype))
             partners, shifts = lax.optimization_barrier((pairs.gather(sites), shifts))
             partners = lax.optimization_barrier(partners + shifts[:, None])
-            coulomb, dispersion = self.periodic.coulomb, self.periodic.dispersion
-            coulomb_lattice = Lattice.of(cell, coulomb, self.periodic.coulomb_orders, dtype)
-            dispersion_lattice = Lattice.of(cell, dispersion, self.periodic.dispersion_orders, dtype)
+            coulomb, dispersion = self.periodic.coulomb.split, self.periodic.dispersion.split
+            coulomb_lattice = Lattice(self.periodic.coulomb, cell, dtype)
+            dispersion_lattice = Lattice(self.periodic.dispersion, cell, dtype)
             complete = coulomb_lattice.complete & dispersion_lattice.complete
 
         electrostatics = Electrostatics(sites[:, :3], partners[:, :3], pairs, model.thole, coulomb, coulomb_lattice)

@@ -1,22 +1,21 @@
-"""A list of each molecule's nearest molecules and periodic images, kept up to date inside compiled loops.
+"""A list of each molecule's neighbouring molecules and periodic images, kept up to date inside compiled loops.
 
-Every molecule has the same number of slots, filled nearest first, so slot 0 is the molecule itself and nothing is
-padding. The list is complete out to the first molecule left out of any row. It is rebuilt when motion has used up the
-margin between that distance and the reach of the interactions.
+Slot 0 is the molecule itself, and an empty slot holds an image too far away to interact. Each search takes about the
+largest radius that the slots can hold. The list is rebuilt when motion has used up the margin between that radius and
+the reach of the interactions.
 """
 
-import math
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, Scalar
 
-from waterorder import cell as cells
-from waterorder.potentials.reciprocal import invert
+from waterorder.potentials.search import Neighbours, Search, inverse
 
-_CANDIDATES_AT_ONCE = 2**21  # bounds the memory of a search
+_RADIUS_STEP = 0.08  # Å
 
 
 class PairList(NamedTuple):
@@ -28,7 +27,9 @@ class PairList(NamedTuple):
     radius: Scalar  # out to which the list was complete
 
     def gather(self, values: Float[Array, "... molecule"]) -> Float[Array, "... slot molecule"]:
-        return values.at[..., self.partners].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        rows = np.arange(0, values.size, values.shape[-1], np.int32).reshape(*values.shape[:-1], 1, 1)
+        flat = lax.optimization_barrier(values).ravel()
+        return flat.at[rows + self.partners].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     def margin(self, centres: Float[Array, "3 molecule"], cell: Array, reach: Array) -> Scalar:
         """How far beyond `reach` the list is still certain to be complete, in Å."""
@@ -48,36 +49,40 @@ def all_pairs(molecules: int) -> PairList:
     return PairList(partners, nowhere[:, None].astype(jnp.float32), nowhere, nowhere, jnp.eye(3), jnp.array(jnp.inf))
 
 
-class PairSearch(NamedTuple):
-    slots: int
-    images: tuple[int, ...]  # how many copies of a molecule to try along each lattice vector
+def no_pairs(search: Search) -> PairList:
+    """A list that is complete out to radius 0, and so is rebuilt at its first use."""
+    shape = (search.slots[0] + 1, search.counts[0])
+    nowhere = jnp.zeros((3, shape[1]))
+    empty = jnp.zeros(shape, jnp.int32), jnp.zeros((3, *shape), jnp.float32)
+    return PairList(*empty, nowhere, nowhere, jnp.zeros((3, 3)), jnp.float64(0))
 
-    @classmethod
-    def for_cell(cls, cell: np.ndarray, radius: float, slots: int) -> "PairSearch":
-        return cls(slots, tuple(math.ceil(2 * radius / width) for width in cells.widths(cell)))
 
-    def __call__(self, centres: Float[Array, "3 molecule"], cell: Array) -> PairList:
-        inverse, _ = invert(cell)
-        fractions = cartesian(centres, inverse)
-        wraps = -jnp.floor(fractions)
-        inside = (fractions + wraps).astype(jnp.float32)
-        molecules, copies = centres.shape[1], np.array(self.images, np.float32)[:, None]
-        offsets = np.indices(self.images, np.float32).reshape(3, -1)
-        candidates = molecules * offsets.shape[1]
-        slots = min(self.slots, candidates)
+def find_pairs(
+    search: Search, centres: Float[Array, "3 molecule"], cell: Array, last: Scalar, reach: Scalar
+) -> PairList:
+    """Search at a little over the `last` radius, then at ever less until all fit. The radius is 0 if that fails."""
 
-        def row(own: Array) -> tuple[Array, Array, Array]:
-            separations = inside - own[:, None]
-            lowest = jnp.ceil(-separations - copies / 2)
-            vectors = cartesian((separations + lowest)[:, None] + offsets[:, :, None], cell.astype(jnp.float32))
-            nearness = -(vectors[0] ** 2 + vectors[1] ** 2 + vectors[2] ** 2).ravel()
-            nearest, chosen = lax.top_k(nearness, min(slots + 1, candidates))
-            copy, partners = jnp.divmod(chosen[:slots], molecules)
-            left_out = -nearest[-1] if slots < candidates else jnp.array(jnp.inf, jnp.float32)
-            return partners, lowest[:, partners] + jnp.asarray(offsets)[:, copy], left_out
+    def smaller(attempt: tuple[Scalar, Neighbours]) -> tuple[Scalar, Neighbours]:
+        radius = attempt[0] - _RADIUS_STEP
+        return radius, search._replace(radius=radius.astype(jnp.float32)).find(centres.T, cell)  # type: ignore[arg-type]
 
-        batch = max(1, min(molecules, _CANDIDATES_AT_ONCE // candidates))
-        partners, images, left_out = lax.map(row, inside.T, batch_size=batch)
-        searched = jnp.min(copies[:, 0] / 2 / jnp.linalg.norm(inverse, axis=0))
-        radius = jnp.minimum(jnp.sqrt(left_out.min()), searched)
-        return PairList(partners.T, images.transpose(1, 2, 0), wraps, fractions, inverse, radius)
+    def crowded(attempt: tuple[Scalar, Neighbours]) -> Array:
+        return (attempt[1].most[0] > search.slots[0]) & (attempt[0] > reach)
+
+    unfit = jax.tree.map(
+        lambda leaf: jnp.full_like(leaf, search.slots[0] + 1), jax.eval_shape(search.find, centres.T, cell)
+    )
+    first = jnp.where(last > reach, jnp.minimum(last + _RADIUS_STEP / 4, search.radius), search.radius)
+    radius, found = lax.while_loop(crowded, smaller, (first + _RADIUS_STEP, unfit))
+
+    molecules, images = search.counts[0], search.images
+    codes = jnp.concatenate(
+        [len(images) // 2 * molecules + jnp.arange(molecules, dtype=jnp.int32)[None], found.codes[0].T]
+    )
+    image, partners = jnp.divmod(codes, molecules)
+    table = np.concatenate([images, images[-1:] + 3]).T.astype(np.float32)  # an empty slot's code, -1, picks the last
+    radius = jnp.where(search.holds(found) & search.covers(cell), radius, 0)
+    to_fractions = inverse(cell)
+    return PairList(
+        partners, jnp.asarray(table)[:, image], -found.wraps.T, cartesian(centres, to_fractions), to_fractions, radius
+    )

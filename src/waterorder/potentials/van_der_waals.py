@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Scalar
 
-from waterorder.potentials.reciprocal import Lattice
+from waterorder.potentials.reciprocal import Lattice, Sites
 from waterorder.potentials.splitting import Split
 
 
@@ -42,8 +42,7 @@ class VanDerWaals(NamedTuple):
         energies = lax.optimization_barrier(energy).sum(axis=0)
         forces = jnp.stack([jnp.sum(push * component, axis=0) for component in d])
         if lattice is not None:
-            waves = lattice.waves(oxygens)
-            smooth = lattice.potential(waves.spread(jnp.ones_like(oxygens[:1]))[0])
-            values = waves.sample(jnp.concatenate([smooth[None], lattice.gradient(smooth)]))
-            energies, forces = energies + values[0], forces - values[1:]
+            sites = Sites(lattice, oxygens)
+            value, gradient = sites.value_and_gradient(lattice.potential(sites.of_charges(jnp.ones_like(energies))))
+            energies, forces = energies + value, forces - gradient
         return 0.5 * jnp.sum(energies, dtype=jnp.float64), forces

@@ -36,6 +36,35 @@ class Quenched(NamedTuple):
     status: Any  # of the last evaluation
 
 
+class Attempt(NamedTuple):
+    """A minimisation under way."""
+
+    minimiser: Minimiser
+    carry: Any
+    result: Quenched
+
+    @classmethod
+    def begin(cls, method: str, potential: Potential, positions: Positions, cell: Cell, boldness: Scalar) -> "Attempt":
+        unknown, zero = jnp.float64(jnp.nan), jnp.int32(0)
+        nothing = Quenched(positions, unknown, unknown, zero, jnp.bool(False), zero)
+        return cls(METHODS[method][0].start(positions, boldness), potential.start(positions, cell), nothing)
+
+    def is_unfinished(self, limit: Scalar) -> Array:
+        result = self.result
+        hopeless = (result.status == Status.OVERFLOW) | ((result.evaluations > 0) & jnp.isnan(result.energy))
+        return ~result.converged & ~hopeless & (result.evaluations < limit)
+
+    def turn(self, potential: Potential, cell: Cell, tolerance: Scalar) -> "Attempt":
+        minimiser, carry, result = self
+        field = potential(minimiser.trial, cell, potential.forget(carry))
+        sound, max_force = field.status == 0, longest(field.forces)
+        point, carry = jax.tree.map(
+            partial(jnp.where, sound), ((minimiser.trial, field.energy, max_force), field.carry), (result[:3], carry)
+        )
+        result = Quenched(*point, result.evaluations + 1, sound & (max_force < tolerance), field.status)
+        return Attempt(minimiser.update(field.forces, sound), carry, result)
+
+
 @partial(compiled, static=("method",))
 def _minimise(
     method: str,
@@ -46,24 +75,11 @@ def _minimise(
     limit: Scalar,
     boldness: Scalar,
 ) -> Quenched:
-    def unfinished(loop: tuple[Minimiser, Any, Quenched]) -> Array:
-        result = loop[2]
-        hopeless = (result.status == Status.OVERFLOW) | ((result.evaluations > 0) & jnp.isnan(result.energy))
-        return ~result.converged & ~hopeless & (result.evaluations < limit)
-
-    def turn(loop: tuple[Minimiser, Any, Quenched]) -> tuple[Minimiser, Any, Quenched]:
-        minimiser, carry, result = loop
-        field = potential(minimiser.trial, cell, potential.forget(carry))
-        sound, max_force = field.status == 0, longest(field.forces)
-        point, carry = jax.tree.map(
-            partial(jnp.where, sound), ((minimiser.trial, field.energy, max_force), field.carry), (result[:3], carry)
-        )
-        result = Quenched(*point, result.evaluations + 1, sound & (max_force < tolerance), field.status)
-        return minimiser.update(field.forces, sound), carry, result
-
-    nothing = Quenched(positions, jnp.float64(jnp.nan), jnp.float64(jnp.nan), jnp.int32(0), False, jnp.int32(0))
-    minimiser = METHODS[method][0].start(positions, boldness)
-    return lax.while_loop(unfinished, turn, (minimiser, potential.start(positions, cell), nothing))[2]
+    return lax.while_loop(
+        lambda attempt: attempt.is_unfinished(limit),
+        lambda attempt: attempt.turn(potential, cell, tolerance),
+        Attempt.begin(method, potential, positions, cell, boldness),
+    ).result
 
 
 def quench(

@@ -10,7 +10,7 @@ from waterorder.potentials.contract import Positions
 from waterorder.quench import molecular
 from waterorder.quench.molecular import Move
 
-_MEMORY = 30
+_MEMORY = 50
 _LARGEST_MOVE = 0.15  # of any one coordinate, in √eV
 
 
@@ -37,7 +37,7 @@ class Memory(NamedTuple):
             self.changes.at[slot].set(jnp.where(usable, change, self.changes[slot])),
             jnp.where(usable & newest, curvature, self.curvatures),
             jnp.where(usable, jnp.where(newest, column[:, None], kept), self.inverse),
-            jnp.where(usable, curvature / (change @ change), self.scale),
+            jnp.where(usable, jnp.sqrt((step @ step) / (change @ change)), self.scale),
             self.count + usable,
         )
 

@@ -13,7 +13,7 @@ from waterorder.potentials.contract import Positions
 
 Move = Float[Array, " coordinate"]  # in √eV
 
-_STIFFNESS = np.array([1.5] * 3 + [1.2] * 3 + [50.0] * 2 + [4.0])  # eV/Å², eV/rad², eV/Å², eV/rad²
+_STIFFNESS = np.array([1.5] * 3 + [0.8] * 3 + [40.0] * 2 + [4.0])  # eV/Å², eV/rad², eV/Å², eV/rad²
 
 
 def moved(positions: Positions, move: Move) -> Positions:

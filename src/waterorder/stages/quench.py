@@ -1,18 +1,24 @@
-"""Inherent structures of frames, on as many threads as there are cores to use."""
+"""Inherent structures of frames: one frame per core on a CPU, and in batches on a GPU."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import xarray as xr
 
 from waterorder.io.frames import water_frames
 from waterorder.io.potential import load_potential
 from waterorder.potentials.contract import Potential, Precision, Status
-from waterorder.quench import Quenched, quench
+from waterorder.quench import Quenched, quench, quench_batch
 
 log = logging.getLogger(__name__)
+
+
+def frames_per_chunk(threads: int = 1) -> int:
+    """How many frames keep the device busy."""
+    return 32 * threads if jax.default_backend() == "cpu" else 1024
 
 
 def inherent_structures(
@@ -27,11 +33,12 @@ def inherent_structures(
     progress: Callable[[float], None] = lambda frames: None,
 ) -> Iterator[xr.Dataset]:
     """Quench each chunk of frames. One that does not converge is kept, with `converged` false."""
+    goal = method, tolerance_mev_per_angstrom / 1000, max_evaluations
     sized: Potential | None = None
     sized_for: np.ndarray | None = None
 
-    def relax(positions: np.ndarray, cell: np.ndarray | None, sized: Potential) -> Quenched:
-        result = quench(sized, positions, cell, method, tolerance_mev_per_angstrom / 1000, max_evaluations)
+    def relax(sized: Potential, positions: np.ndarray, cell: np.ndarray | None) -> Quenched:
+        result = quench(sized, positions, cell, *goal)
         progress(1)
         return result
 
@@ -44,12 +51,23 @@ def inherent_structures(
                 if sized is None or not np.array_equal(cell, sized_for):  # type: ignore[arg-type]
                     sized, sized_for = load_potential(potential, positions, cell, precision), cell
                 potentials.append(sized)
-            results = Quenched(*map(np.stack, zip(*pool.map(relax, coordinates, cells, potentials), strict=True)))
-            for status, force in zip(
-                results.status[~results.converged], results.max_force[~results.converged], strict=True
-            ):
-                cause = Status(int(status)).explain() or f"it ran out of force calls at {1000 * force:.3g} meV/Å"
-                log.warning("A quench did not converge, even when retried, and is marked: %s.", cause)
-            kept = {name: frames[name].values for name in ("time", "source_index") if name in frames}
-            measured = {name: getattr(results, name) for name in ("energy", "converged", "evaluations", "max_force")}
-            yield water_frames(results.coordinates, frames.get("cell"), **kept, **measured)
+            if jax.default_backend() != "cpu" and potentials[0] is potentials[-1]:
+                results = quench_batch(potentials[0], coordinates, cells[0], *goal)
+                progress(len(results))
+            else:
+                results = list(pool.map(relax, potentials, coordinates, cells))
+            yield _minima(frames, results)
+
+
+def _minima(frames: xr.Dataset, results: list[Quenched]) -> xr.Dataset:
+    for result in results:
+        if not result.converged:
+            cause = Status(int(result.status)).explain()
+            cause = cause or f"it ran out of force calls at {1000 * result.max_force:.3g} meV/Å"
+            log.warning("A quench did not converge, even when retried, and is marked: %s.", cause)
+    kept = {name: frames[name].values for name in ("time", "source_index") if name in frames}
+    columns = {
+        name: np.stack(column) for name, column in zip(Quenched._fields, zip(*results, strict=True), strict=True)
+    }
+    del columns["status"]
+    return water_frames(cell=frames.get("cell"), **kept, **columns)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from waterorder.potentials.deep.expansion import ExpandedModel
 from waterorder.potentials.deep.model import DeepModel, Pairs, select, site_energies
 from waterorder.potentials.deep.products import descriptor
-from waterorder.potentials.deep.search import Search
+from waterorder.potentials.search import Search
 
 CHUNK = 256  # centres at a time: it bounds the memory and keeps the work in cache
 
@@ -48,8 +48,9 @@ def _sites(model: DeepModel | ExpandedModel, centre: int, pairs: list[Pairs]) ->
         features = descriptor(model.environment(centre, pairs), model.form.axis)
         return site_energies(select(model.fittings, centre), features)
 
-    values, pull_back = jax.vjp(energies, pairs)
-    return values, pull_back(jnp.ones_like(values))[0]
+    # The barriers keep XLA from repeating the gathers on either side in every expression that uses them.
+    values, pull_back = jax.vjp(energies, jax.lax.optimization_barrier(pairs))
+    return values, jax.lax.optimization_barrier(pull_back(jnp.ones_like(values))[0])
 
 
 def _in_chunks(model: DeepModel | ExpandedModel, centre: int, pairs: list[Pairs]) -> tuple[Array, list[Pairs]]:

@@ -12,11 +12,12 @@ from jaxtyping import Array, Int, Scalar
 
 from waterorder.cell import volume, widths
 from waterorder.errors import InputError
+from waterorder.potentials.compiling import renewed
 from waterorder.potentials.contract import Cell, Field, Positions, Potential, Precision, Status
 from waterorder.potentials.deep.expansion import ExpandedModel, closest, single_precision
 from waterorder.potentials.deep.forces import evaluate_pairs
 from waterorder.potentials.deep.model import DeepModel, Pairs
-from waterorder.potentials.deep.search import Neighbours, Search, inverse, wrap
+from waterorder.potentials.search import Neighbours, Search, inverse, wrap
 
 SKIN = 0.6  # Å
 _HEADROOM = 1.12  # of the buffers over what one configuration needs
@@ -54,9 +55,7 @@ class DeepPotential(Potential):
 
     def __call__(self, positions: Positions, cell: Cell, carry: Listing, *, virial: bool = False) -> Field:
         search, positions = self.search, jnp.asarray(positions)[self.order]
-        listing = jax.lax.cond(
-            _is_current(carry, positions, cell, search), lambda: carry, lambda: _list(search, positions, cell)
-        )
+        listing = renewed(carry, ~_is_current(carry, positions, cell, search), lambda: _list(search, positions, cell))
         box = listing.cell if cell is None else cell
         codes = listing.neighbours.codes
         with jax.default_matmul_precision("highest"):

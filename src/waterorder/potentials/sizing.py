@@ -1,0 +1,79 @@
+"""The accuracy of the four-site models, and the sizes of the lists and lattices that a box needs to reach it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from waterorder import cell as cells
+from waterorder import units
+from waterorder.potentials.contract import Precision
+from waterorder.potentials.reciprocal import Reciprocal
+from waterorder.potentials.search import Search
+from waterorder.potentials.splitting import Split
+
+OXYGEN_REACH = 1.0  # Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to M than H does
+_SIZE_AND_SKIN = 2.3  # Å by which the pair list aims to exceed the cutoff
+_LIQUID_DENSITY = units.GRAM_PER_CM3 / units.WATER_MASS  # molecules per Å³
+
+
+class Sum(NamedTuple):
+    """How finely one Ewald sum is taken. Spline order and oversampling apply to a mesh."""
+
+    bandwidth: float
+    spline_order: int
+    oversampling: float
+
+
+class Accuracy(NamedTuple):
+    cutoff: float  # Å; never under 5, where damping ends
+    coulomb: Sum
+    dispersion: Sum
+    dipole_tolerance: float  # e Å
+
+
+ACCURACY = {
+    "single": Accuracy(5.0, Sum(14.0, 6, 1.25), Sum(9.5, 4, 1.4), 2e-5),
+    "double": Accuracy(7.5, Sum(24.0, 10, 1.6), Sum(18.0, 8, 1.4), 1e-10),
+}
+
+
+class Periodic(NamedTuple):
+    search: Search
+    coulomb: Reciprocal
+    dispersion: Reciprocal
+    growth: int  # how many times the buffers have overflowed
+
+    @classmethod
+    def of(
+        cls,
+        powers: tuple[tuple[float, int], ...],
+        precision: Precision,
+        molecules: int,
+        cell: np.ndarray,
+        growth: int = 0,
+    ) -> "Periodic":
+        """For van der Waals terms Σ c r⁻ⁿ given as `powers`."""
+        accuracy, volume = ACCURACY[precision], cells.volume(cell)
+        # A slab is as dense as the liquid, whatever its mean density.
+        density = max(molecules / volume, _LIQUID_DENSITY) * 1.15**growth
+        radius = accuracy.cutoff + _SIZE_AND_SKIN
+        expected = density * 4 / 3 * np.pi * radius**3
+        search = Search.plan((molecules,), radius + 0.1 + 0.3 * growth, 0.97 * cells.widths(cell), volume)
+        room = search.sized([0], [1.5 * density * volume / np.prod(search.bins)]).room
+        slots = 4 * round((expected + 2.5 * expected ** (1 / 3)) / 4) - 1
+
+        def reciprocal(powers: tuple[tuple[float, int], ...], cutoff: float, terms: Sum) -> Reciprocal:
+            grown = cell * (1.03 if growth else 1)
+            return Reciprocal.for_cell(
+                Split(powers, cutoff, terms.bandwidth), grown, terms.spline_order, terms.oversampling
+            )
+
+        return cls(
+            search._replace(slots=(slots,), room=room),
+            reciprocal(((1.0, 1),), accuracy.cutoff, accuracy.coulomb),
+            reciprocal(powers, accuracy.cutoff + OXYGEN_REACH, accuracy.dispersion),
+            growth,
+        )
+
+    def enlarged(self, precision: Precision, cell: np.ndarray) -> "Periodic":
+        return Periodic.of(self.dispersion.split.powers, precision, self.search.counts[0], cell, self.growth + 1)
