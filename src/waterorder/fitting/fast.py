@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,17 +13,9 @@ from numpy.polynomial import chebyshev
 from waterorder.fitting import soap
 from waterorder.fitting.corpus import Corpus
 from waterorder.fitting.recipe import STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
-from waterorder.potentials.deep.expansion import (
-    ExpandedModel,
-    basis,
-    from_unit,
-    largest_weights,
-    moments,
-    nodes,
-    projection,
-    to_unit,
-)
+from waterorder.potentials.deep.expansion import ExpandedModel, Table, from_unit, largest_weights, to_unit
 from waterorder.potentials.deep.model import DeepModel, Form, Layer, forward
+from waterorder.potentials.deep.polynomials import basis, from_chebyshev, nodes
 
 TERMS = 16
 CHANNELS = 24
@@ -36,7 +27,6 @@ RATE = 4e-3
 WARM_UP = 300  # steps
 ENERGY_WEIGHTS = (0.03, 1.0)  # against the forces, at the start and at the end
 VIRIAL_WEIGHT = 0.05
-RADIAL_SCALE = 0.5  # of the column s, whose sums are large, against the others
 _UNITS = 48  # of the saved embeddings' hidden layer
 
 
@@ -46,18 +36,15 @@ class FastRecipe(Recipe):
     atoms_per_step = 150
     optimiser = soap.soap()
 
-    form: Form = eqx.field(static=True)
     to_terms: Float[Array, "type term term"]  # from the trained coefficients to those of the basis, all neighbours
 
     def default_steps(self, epoch: int) -> int:
         return int(np.clip(round(EPOCHS * epoch, -3), *STEPS))
 
     def kernel(self, params: Any, xp: Any = jnp) -> ExpandedModel:
-        types = len(self.form.elements)
-        angular = (self.to_terms @ params[0]).reshape(types, types, -1, params[0].shape[-1])
-        radial = angular * RADIAL_SCALE
-        fittings = tuple(Layer(matrix[:, :-1], matrix[:, -1]) for matrix in params[1:])
-        return ExpandedModel(self.form, radial, angular, xp.zeros_like(angular[:, 0, 0]), fittings)
+        tables = (Table(table, table, xp.zeros_like(table[0]), self.sizes[0]) for table in self.to_terms @ params[0])
+        fittings = (Layer(layer[:, :-1], layer[:, -1]) for layer in params[1:])
+        return ExpandedModel(self.form, tuple(tables), tuple(fittings))
 
     def rate(self, step: Scalar, steps: Scalar) -> Scalar:
         return RATE * jnp.minimum((step + 1) / jnp.minimum(0.1 * steps, WARM_UP), 1) * (1 - step / steps)
@@ -76,10 +63,10 @@ class FastRecipe(Recipe):
         kernel, form = recipe.kernel(params, np), self.form
         largest = largest_weights(form)[..., None]
         x = nodes(16 * _UNITS)
-        values = basis(x, TERMS, np).T @ kernel.angular
+        values = basis(x, TERMS) @ (recipe.to_terms @ params[0]).reshape(*largest.shape[:2], TERMS, -1)
         # The outputs pass through tanh, so they are kept small, and `spread` scales them back up.
         size = 30 * abs(values).max(axis=(1, 2, 3))
-        spread = np.array([1 / RADIAL_SCALE, 1]) / (size * sum(form.sel))[:, None]
+        spread = np.ones(2) / (size * sum(form.sel))[:, None]
 
         knots = from_unit(1.06 * chebyshev.chebpts2(_UNITS + 1))  # a little beyond both ends
         slopes = 0.3 / np.diff(knots)
@@ -98,16 +85,16 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
     """The channels start as the data's principal components among smooth polynomials, all of like size."""
     form = Form(corpus.elements, corpus.cutoff, SMOOTH_FROM, choose_sel(corpus), AXIS)
     types = len(form.elements)
-    smooth = projection(TERMS) @ chebyshev.chebvander(nodes(2 * TERMS), TERMS - 1) / (1 + np.arange(TERMS))
+    smooth = from_chebyshev(TERMS) / (1 + np.arange(TERMS))
     smooth = np.kron(np.eye(types), smooth)
     covariances, centres = np.zeros((types, *smooth.shape)), np.zeros((types, 1, 1))
     for centre, pairs in corpus.pairs(rng.permutation(frames)[:STATISTICS_FRAMES]):
         blocks = []
         for block, largest in zip(pairs, largest_weights(form)[centre], strict=True):
-            s, *others = form.columns(block, np)
-            blocks.append(moments(TERMS, to_unit(s / largest), [RADIAL_SCALE * s, *others], np))
-        sums = np.concatenate(blocks, axis=-1).reshape(-1, len(smooth)) @ smooth
-        covariances[centre] += sums.T @ sums
+            columns = form.columns(block, np)
+            blocks.append(np.stack(columns, axis=1) @ basis(to_unit(columns[0] / largest), TERMS))
+        rows = np.concatenate(blocks, axis=-1).reshape(-1, len(smooth)) @ smooth
+        covariances[centre] += rows.T @ rows
         centres[centre] += len(blocks[0])
     values, vectors = np.linalg.eigh(covariances / centres.clip(1))
     whitening = (vectors / np.sqrt(values + 0.01)[:, None])[..., ::-1]
@@ -115,4 +102,4 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
     tables = np.eye(len(smooth), CHANNELS) + rng.normal(0, 0.05, (types, len(smooth), CHANNELS))
     widths = itertools.pairwise((*layer_widths(CHANNELS * AXIS, fitting), 1))
     *hidden, last = (rng.normal(0, inputs**-0.5, (types, inputs + 1, outputs)) for inputs, outputs in widths)
-    return FastRecipe(form, smooth @ whitening), [tables, *hidden, 0.1 * last]
+    return FastRecipe(form, ((TERMS,) * types,) * types, smooth @ whitening), [tables, *hidden, 0.1 * last]

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,8 +14,8 @@ from jaxtyping import Array, Scalar
 from waterorder.errors import SimulationError
 from waterorder.fitting import PAPER_FITTING
 from waterorder.fitting.corpus import Corpus
-from waterorder.fitting.recipe import STAGE, STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
-from waterorder.potentials.deep.expansion import ExpandedModel, expand, terms_needed
+from waterorder.fitting.recipe import STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
+from waterorder.potentials.deep.expansion import ExpandedModel, expand, sizes_needed
 from waterorder.potentials.deep.model import DeepModel, Form, Layer, Network
 
 EMBEDDING = (25, 50, 100)
@@ -28,14 +27,14 @@ ENERGY_WEIGHTS = (0.02, 8.0)
 FORCE_WEIGHTS = (1500.0, 1.0)
 DECAY_STEPS = 5000
 STEPS = 2_000_000
+_RECHECK = 500  # steps between checks that the expansion still follows the networks
+_TOLERANCE = 2e-3  # of the expansion while training: about 1 meV/Å in the forces
 
 
 class PaperRecipe(Recipe):
     atoms_per_step = 32  # DeePMD-kit's "auto"
     optimiser = optax.scale_by_adam()
 
-    form: Form = eqx.field(static=True)
-    terms: int = eqx.field(static=True)
     mean: Array
     spread: Array
 
@@ -43,7 +42,7 @@ class PaperRecipe(Recipe):
         return STEPS
 
     def kernel(self, params: Any) -> ExpandedModel:
-        return expand(DeepModel(self.form, self.mean, self.spread, *params, jnp.zeros_like(self.mean)), self.terms)
+        return expand(DeepModel(self.form, self.mean, self.spread, *params, jnp.zeros_like(self.mean)), self.sizes)
 
     def rate(self, step: Scalar, steps: Scalar) -> Scalar:
         """A staircase. As in DeePMD-kit, a run shorter than one stair gets about a hundred."""
@@ -57,12 +56,16 @@ class PaperRecipe(Recipe):
 
     def upkeep(self, step: int, params: Any, state: Any) -> tuple[Recipe, Any]:
         """Give the expansion as many terms as the networks have come to need, so that it is they that are trained."""
-        if step % STAGE:
+        if step % _RECHECK:
             return self, state
-        terms = terms_needed(self.finish(params, np.zeros(len(self.mean))))
-        if terms is None:
-            raise SimulationError(f"The embedding networks diverged by step {step}. Try another seed.")
-        return dataclasses.replace(self, terms=terms), state
+        model = self.finish(params, np.zeros(len(self.mean)))
+        if sizes_needed(model, _TOLERANCE, self.sizes) == self.sizes:
+            return self, state
+        # New sizes must be compiled, so they are chosen with room to spare.
+        sizes = sizes_needed(model, _TOLERANCE / 4, self.sizes) or sizes_needed(model, _TOLERANCE, self.sizes)
+        if sizes is None:
+            raise SimulationError(f"By step {step} an embedding has become too steep to follow. Try another seed.")
+        return dataclasses.replace(self, sizes=sizes), state
 
     def finish(self, params: Any, offsets: np.ndarray) -> DeepModel:
         model = DeepModel(self.form, self.mean, self.spread, *params, offsets)
@@ -94,4 +97,5 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
         sums[centre] += len(weights) * sum(form.sel), weights.sum(), np.sum(weights**2), np.sum(weights**2) / 3
     mean, square, other = sums[:, 1:].T / sums[:, 0].clip(1)
     spread = np.sqrt([square - mean**2, other]).T.clip(0.01)
-    return PaperRecipe(form, 0, mean, spread), params
+    sizes = tuple(tuple(32 if "H" in (a, b) else 96 for b in form.elements) for a in form.elements)  # for a while
+    return PaperRecipe(form, sizes, mean, spread), params

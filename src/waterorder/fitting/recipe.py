@@ -11,11 +11,10 @@ import optax
 from jaxtyping import Scalar
 
 from waterorder.fitting.corpus import Corpus
-from waterorder.potentials.deep.expansion import ExpandedModel
-from waterorder.potentials.deep.model import DeepModel
+from waterorder.potentials.deep.expansion import ExpandedModel, Sizes
+from waterorder.potentials.deep.model import DeepModel, Form
 
 BLOCK = 10  # steps in one compiled call, and so between two calls of `upkeep`
-STAGE = 500  # a checkpoint can be taken after any multiple of this many steps
 CUTOFF = 6.0  # Å
 STATISTICS_FRAMES = 30  # from which the descriptor is scaled
 SEL_MARGIN = 1.2  # over the most neighbours in the data
@@ -34,6 +33,9 @@ class Recipe(eqx.Module):
 
     atoms_per_step: ClassVar[int]  # frames are batched up to this
     optimiser: ClassVar[optax.GradientTransformation]
+
+    form: Form = eqx.field(static=True)
+    sizes: Sizes = eqx.field(static=True)
 
     @abstractmethod
     def default_steps(self, epoch: int) -> int:

@@ -281,8 +281,8 @@ def through_dpdata(path: Path, reading: Reading) -> list[System]:
         raise InputError(f"dpdata has no format {kind}. {suggestion(kind, Format.get_formats())}")
     try:
         parts: list[Any] = []
-        with suppress(NotImplementedError):  # only some formats hold several systems
-            parts = list(dpdata.MultiSystems.from_file(str(path), fmt=kind))
+        with suppress(NotImplementedError):  # only some kinds of file hold several systems
+            parts = list(dpdata.MultiSystems.from_file(str(path), fmt=kind)) if path.is_file() else []
         parts = parts or [dpdata.LabeledSystem(str(path), fmt=kind)]
     except Exception as error:  # each of its readers fails in its own way
         raise InputError(f"dpdata cannot read {path} as {kind}: {type(error).__name__}: {error}") from error

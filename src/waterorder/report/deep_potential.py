@@ -63,8 +63,8 @@ def _summary(chapter: Chapter, sweep: pd.DataFrame, settings: Mapping[str, Any])
     full = fixed[fixed.model == "full"].iloc[0]
     lines = [
         f"Trained on {full.frames} frames ({settings['recipe']} recipe, {full.steps} steps), deep/models/full.dp "
-        f"misses {full.test_frames} held-out frames by {full[f'test_{FORCE}']:.1f} meV/Å and {full[f'test_{ENERGY}']:.2f} "
-        "meV/atom (RMSE)."
+        f"misses {full.test_frames} held-out frames by {full[f'test_{FORCE}']:.1f} meV/Å and "
+        f"{full[f'test_{ENERGY}']:.2f} meV/atom (RMSE)."
     ]
     needs = []
     for name, error, unit in (("force", FORCE, "meV/Å"), ("energy", ENERGY, "meV/atom")):

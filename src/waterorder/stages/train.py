@@ -13,7 +13,6 @@ import numpy as np
 
 from waterorder.errors import InputError
 from waterorder.fitting.corpus import Corpus
-from waterorder.fitting.recipe import STAGE
 from waterorder.fitting.training import Training
 from waterorder.io.atomic import replacing
 from waterorder.io.dp_model import read_model, write_model
@@ -21,6 +20,7 @@ from waterorder.potentials.deep.model import DeepModel
 from waterorder.provenance import fingerprint
 
 CHECKPOINT_SECONDS = 10.0
+STAGE = 500  # steps between chances to take a checkpoint
 CURVE_POINTS = 20
 _LONGEST_SILENCE = 10_000  # steps
 
@@ -83,7 +83,11 @@ def _line(point: Mapping[str, float], steps: int) -> str:
 
 
 def _identity(corpus: Corpus, train: np.ndarray, test: np.ndarray, settings: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps([settings, corpus.elements, fingerprint("fitting", "potentials/deep")]).encode())
+    digest = hashlib.sha256(
+        json.dumps(
+            [settings, corpus.elements, fingerprint("fitting", "potentials/deep", "potentials/search.py")]
+        ).encode()
+    )
     arrays = [train, test, corpus.energies]
     for group in corpus.groups:
         arrays += [group.examples.positions, group.examples.cell, group.examples.forces, group.examples.virial]

@@ -1,11 +1,10 @@
 """The embedding networks as polynomials, so that no network is run on a pair.
 
 An embedding is a function of s alone. With it expanded in a fixed basis, the sum over neighbours can be taken of the
-basis, and the coefficients applied once per atom.
+basis, and the coefficients applied once per atom. Each pair of types gets as many terms as its network needs.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -13,13 +12,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from numpy.polynomial import chebyshev
 
-from waterorder.potentials.deep.model import Column, DeepModel, Form, Network, Pairs, forward
+from waterorder.potentials.deep.model import DeepModel, Form, Network, Pairs, forward, select
+from waterorder.potentials.deep.polynomials import SIZES, basis, interpolation, moments, nodes
 
 KNEE = 0.2  # the share of the largest s up to which the basis resolves s evenly; beyond, it resolves r
-SIZES = (12, 16, 20, 24, 32, 40, 48, 64, 96)
-TOLERANCE = 1e-4  # of the slopes of the radial functions, relative to their size
+TOLERANCE = 3e-4  # of `expansion_error`: about 0.2 meV/Å in the forces
+
+Sizes = tuple[tuple[int, ...], ...]  # by centre, then neighbour
 
 
 def closest(elements: Sequence[str]) -> Float[np.ndarray, "type type"]:
@@ -41,122 +41,82 @@ def from_unit(x: Any) -> Any:
     return KNEE * (x + 1) / (2 * (1 + KNEE) - (x + 1))
 
 
-def nodes(count: int) -> np.ndarray:
-    return chebyshev.chebpts1(count)
+class Table(eqx.Module):
+    """The coefficients for one type of centre. Terms run through the types of neighbour."""
 
-
-def basis(x: Any, size: int, xp: Any = jnp) -> Any:
-    """Products T₄ₚ(x) T_q(x) with q < 4, along a new axis before the last.
-
-    They span what T₀ ... T_{size-1} span. XLA would repeat the plain recurrence for every term.
-    """
-    second = 2 * x * x - 1
-    fourth = 2 * second * second - 1
-    outer = [xp.ones_like(x), fourth]
-    while 4 * len(outer) < size:
-        outer.append(2 * fourth * outer[-1] - outer[-2])
-    inner = xp.stack([xp.ones_like(x), x, second, x * (2 * second - 1)], axis=-2)
-    products = xp.stack(outer, axis=-2)[..., :, None, :] * inner[..., None, :, :]
-    return products.reshape(*x.shape[:-1], size, x.shape[-1])
-
-
-@cache
-def projection(size: int) -> Float[np.ndarray, "term node"]:
-    """From a function's values on twice as many nodes to its least-squares coefficients."""
-    return np.linalg.pinv(basis(nodes(2 * size), size, np).T)
-
-
-@cache
-def _derivative(size: int) -> Float[np.ndarray, "term term"]:
-    """Column k holds the coefficients of the derivative of term k."""
-    to_terms = projection(size) @ chebyshev.chebvander(nodes(2 * size), size - 1)
-    return to_terms[:, :-1] @ chebyshev.chebder(np.linalg.inv(to_terms))
-
-
-def moments(size: int, x: Any, columns: list[Any], xp: Any = jnp) -> Float[Array, "centre column term"]:
-    """Each column times each term, summed over the slots."""
-    return xp.einsum("ncs,nks->nck", xp.stack(columns, axis=1), basis(x, size, xp))
-
-
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _moments(size: int, x: Column, columns: list[Column]) -> Array:
-    return moments(size, x, columns)
-
-
-@_moments.defjvp
-def _moments_change(size: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    # A polynomial's derivative lies in the same basis, so the basis itself is never differentiated.
-    (x, columns), (dx, changes) = primals, tangents
-    through_x = moments(size, x, [column * dx for column in columns]) @ _derivative(size).astype(x.dtype)
-    return moments(size, x, columns), moments(size, x, changes) + through_x
+    radial: Float[Array, "term channel"]  # for the column s
+    angular: Float[Array, "term channel"]  # for the three other columns
+    background: Float[Array, " channel"]  # the first column with every slot empty
+    sizes: tuple[int, ...] = eqx.field(static=True)
 
 
 class ExpandedModel(eqx.Module):
-    """A model whose embeddings are tables of coefficients. It holds for pairs no nearer than `closest`."""
+    """A model whose embeddings are tables. It holds for pairs no nearer than `closest`."""
 
     form: Form = eqx.field(static=True)
-    radial: Float[Array, "type type term channel"]  # for the column s
-    angular: Float[Array, "type type term channel"]  # for the three other columns
-    background: Float[Array, "type channel"]  # the first column with every slot empty
+    tables: tuple[Table, ...]
     fittings: Network
 
     def environment(self, centre: int, pairs: Sequence[Pairs]) -> Float[Array, "centre 4 channel"]:
-        _, _, size, channels = self.radial.shape
-        blocks = []
-        for block, largest in zip(pairs, largest_weights(self.form)[centre].tolist(), strict=True):
+        table, blocks = self.tables[centre], []
+        for block, size, largest in zip(pairs, table.sizes, largest_weights(self.form)[centre].tolist(), strict=True):
             columns = self.form.columns(block)
-            blocks.append(_moments(size, to_unit(columns[0] / largest), columns))
+            blocks.append(moments(size, to_unit(columns[0] / largest), columns))
         sums = jnp.concatenate(blocks, axis=-1)
-        radial = sums[:, 0] @ self.radial[centre].reshape(-1, channels) + self.background[centre]
-        angular = sums[:, 1:] @ self.angular[centre].reshape(-1, channels)
-        return jnp.concatenate([radial[:, None], angular], axis=1)
+        radial = sums[:, 0] @ table.radial + table.background
+        return jnp.concatenate([radial[:, None], sums[:, 1:] @ table.angular], axis=1)
 
 
-def _factors(model: DeepModel, x: np.ndarray, xp: Any) -> tuple[Any, Any, Any]:
+def _factors(model: DeepModel, centre: int, neighbour: int, x: np.ndarray, xp: Any) -> tuple[Any, Any, Any]:
     """What a neighbour at each x adds to the first and the other columns, per unit of s; and an empty slot's term."""
-    weights = (largest_weights(model.form)[..., None] * from_unit(np.append(x, -1)))[..., None].astype(model.mean.dtype)
-    mean, radial, angular = (array[:, None, None, None] for array in (model.mean, *model.spread.T))
-    inputs = (weights - mean) / radial
-    outputs = forward(model.embeddings, inputs, xp) / sum(model.form.sel)
+    weights = largest_weights(model.form)[centre, neighbour] * from_unit(np.append(x, -1))[:, None]
+    weights, (radial, angular) = weights.astype(model.mean.dtype), model.spread[centre]
+    inputs = (weights - model.mean[centre]) / radial
+    outputs = forward(select(model.embeddings, centre, neighbour), inputs, xp) / sum(model.form.sel)
     first = outputs * inputs
-    return (first[:, :, :-1] - first[:, :, -1:]) / weights[:, :, :-1], outputs[:, :, :-1] / angular, first[:, :, -1]
+    return (first[:-1] - first[-1]) / weights[:-1], outputs[:-1] / angular, first[-1]
 
 
-def expand(model: DeepModel, size: int, xp: Any = jnp) -> ExpandedModel:
-    """Tabulate a model with `size` terms, differentiably if `xp` is JAX's NumPy."""
-    radial, angular, empty = _factors(model, nodes(2 * size), xp)
-    fit = projection(size).astype(radial.dtype)
-    background = xp.einsum("b,abm->am", np.array(model.form.sel, radial.dtype), empty)
-    return ExpandedModel(model.form, fit @ radial, fit @ angular, background, model.fittings)
+def expand(model: DeepModel, sizes: Sizes, xp: Any = jnp) -> ExpandedModel:
+    """Tabulate a model, differentiably if `xp` is JAX's NumPy."""
+    tables = []
+    for centre, row in enumerate(sizes):
+        radials, angulars, background = [], [], 0
+        for neighbour, size in enumerate(row):
+            radial, angular, empty = _factors(model, centre, neighbour, nodes(size), xp)
+            radials.append(interpolation(size).astype(radial.dtype) @ radial)
+            angulars.append(interpolation(size).astype(radial.dtype) @ angular)
+            background += model.form.sel[neighbour] * empty
+        tables.append(Table(xp.concatenate(radials), xp.concatenate(angulars), background, row))
+    return ExpandedModel(model.form, tuple(tables), model.fittings)
 
 
-def expansion_errors(model: DeepModel) -> Iterator[tuple[int, float]]:
-    """For each size, the rms error of the slopes d/dr of a float64 model's radial functions, relative to their rms."""
-    form, x = model.form, nodes(300)
-    grid = np.linspace(form.cutoff, closest(form.elements).min(), 4000)
-    weights = largest_weights(form)[..., None] * from_unit(x)
-    steps = -np.diff(np.interp(weights, form.weight(grid), grid))
+def expansion_error(model: DeepModel, centre: int, neighbour: int, size: int) -> float:
+    """The rms error of the slopes of a float64 network's radial functions, relative to their rms, over the sphere."""
+    form, x = model.form, nodes(2 * size)
+    grid = form.cutoff - (form.cutoff - closest(form.elements).min()) * np.linspace(0, 1, 4000)
+    weights = largest_weights(form)[centre, neighbour] * from_unit(x)
+    distances = np.interp(weights, form.weight(grid), grid)
 
     def slopes(factors: np.ndarray) -> float:
-        return float(np.sum(np.diff(factors * weights[..., None], axis=-2) ** 2 / steps[..., None]))
+        changes = np.diff(factors * weights[:, None], axis=1) ** 2
+        return float(changes.sum(axis=(0, 2)) @ (distances[1:] ** 2 / -np.diff(distances)))
 
-    exact = np.stack(_factors(model, x, np)[:2])
-    scale = max(slopes(exact), 1e-300)
-    for size in SIZES:
-        expanded = expand(model, size, np)
-        yield (
-            size,
-            np.sqrt(slopes(basis(x, size, np).T @ np.stack([expanded.radial, expanded.angular]) - exact) / scale),
-        )
+    exact, on_nodes = (np.stack(_factors(model, centre, neighbour, at, np)[:2]) for at in (x, nodes(size)))
+    return np.sqrt(slopes(basis(x, size) @ (interpolation(size) @ on_nodes) - exact) / max(slopes(exact), 1e-300))
 
 
-def terms_needed(model: DeepModel) -> int | None:
-    """The smallest expansion that stands in for a float64 model, or None if its networks are too rough for any."""
-    return next((size for size, error in expansion_errors(model) if error < TOLERANCE), None)
+def sizes_needed(model: DeepModel, tolerance: float = TOLERANCE, least: Sizes = ()) -> Sizes | None:
+    """The smallest expansion that stands in for a float64 model, or None if a network is too rough for any."""
+    sizes = np.array(least or np.zeros((len(model.mean),) * 2, int))
+    for (centre, neighbour), start in np.ndenumerate(sizes):
+        good = (size for size in SIZES if size >= start and expansion_error(model, centre, neighbour, size) < tolerance)
+        sizes[centre, neighbour] = next(good, 0)
+    return tuple(map(tuple, sizes.tolist())) if sizes.all() else None
 
 
 def single_precision(model: DeepModel, nearest: Float[np.ndarray, "type type"]) -> DeepModel | ExpandedModel:
     """A float64 model in float32: expanded, unless that would not hold for atoms as near to each other as these."""
-    size = terms_needed(model) if (nearest > closest(model.form.elements)).all() else None
-    kernel = model if size is None else expand(model, size, np)
+    sizes = sizes_needed(model) if (nearest > closest(model.form.elements)).all() else None
+    kernel = model if sizes is None else expand(model, sizes, np)
     return jax.device_put(jax.tree.map(lambda array: np.asarray(array, np.float32), kernel))
