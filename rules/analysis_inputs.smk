@@ -25,10 +25,8 @@ def classifier_settings(wildcards):
 
 
 def classifier_code(wildcards):
-    shared = [f"classify/{name}.py" for name in ("grid", "labels", "samples", "accuracy", "baselines", "evaluate")]
-    own = {"svm": ["classify/svm.py", "neighbours/compiled.py"], "network": ["classify/network.py"]}
     model = CLASSIFIER_JOBS[wildcards.cells][0].model
-    return code("classify.py", *shared, *own.get(model, []), "descriptors/sets.py", "shards.py", "timeline.py")
+    return code("classify.py", without=[f"classify/{other}.py" for other in ("svm", "network") if other != model])
 
 
 def classifier_cost(wildcards):
@@ -42,6 +40,5 @@ def chapters(wildcards):
     studies = set(STUDY_CHAPTERS) & targets
     if not studies or "all" in targets:
         studies |= set(STUDY_CHAPTERS) if DEEP_POTENTIAL_ENABLED else {"local_order"}
-    return [
-        f"results/chapters/{name}.html" for study, names in STUDY_CHAPTERS.items() if study in studies for name in names
-    ]
+    wanted = dict.fromkeys(name for study, names in STUDY_CHAPTERS.items() if study in studies for name in names)
+    return [f"results/chapters/{name}.html" for name in wanted]

@@ -11,7 +11,7 @@ from waterorder.io.clock import Clock
 from waterorder.io.trajectory import Frame, Trajectory
 from waterorder.neighbours import shortest_images
 from waterorder.observables import spectrum
-from waterorder.observables.blocks import Samples, UnavailableError
+from waterorder.observables.blocks import Samples, UnavailableError, Variables
 from waterorder.observables.diffusion import Paths
 from waterorder.observables.motion import centres_of, displacements
 from waterorder.observables.structure import Pairs
@@ -36,7 +36,7 @@ def observe(
     `frame_spacing` is the time between the file's frames in fs, and replaces its own times. `fluidity` is T/η in
     K/(mPa s), for the finite-size correction.
     """
-    observer, breakdown = None, {}
+    observer, breakdown = None, Variables()
     for frame in trajectory:
         with frame.blamed():
             observer = observer or _Observer(frame, frame_spacing)

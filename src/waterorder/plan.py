@@ -14,7 +14,8 @@ from waterorder.settings import BUILT_IN_POTENTIALS, Settings, temperature_name
 from waterorder.settings.sampling import TrajectorySettings
 
 MAX_SEGMENTS = 200  # per temperature; Snakemake walks a chain of jobs by recursion
-READERS = ("io", "water.py", "neighbours", "cell.py", "units.py")  # the code that reads a user's file
+READERS = ("io/frames.py",)  # with what it imports, the code that reads a user's file
+DEEP_CODE = ("potentials/deep", "io/dp_model.py", "dynamics/settling.py")
 
 
 class Source(NamedTuple):
@@ -126,14 +127,16 @@ class Plan:
         return source
 
     def model_files(self) -> list[str]:
-        return [] if self.settings.potential in BUILT_IN_POTENTIALS else [self.settings.potential]
+        name = self.settings.potential
+        trained = {
+            "trained": "results/deep/models/full.dp",
+            "active": self.settings.active_learning.last_model("active"),
+        }
+        return [] if name in BUILT_IN_POTENTIALS else [trained.get(name, name)]
 
-    def potential_code(self) -> list[str]:
-        """The library code behind the potential in use."""
-        shared = ["units.py", "cell.py", "io/potential.py"]
-        if self.model_files():
-            return [*shared, "potentials", "io/dp_model.py"]
-        return [*shared, "potentials/*.*"]
+    def unused_code(self) -> tuple[str, ...]:
+        """What MD and quench jobs import only for another kind of potential."""
+        return () if self.model_files() else DEEP_CODE
 
     def _potential(self) -> dict[str, Any]:
         return {"potential": self.settings.potential, "precision": self.settings.precision}

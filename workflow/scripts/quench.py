@@ -6,7 +6,8 @@ with job(snakemake):
     from waterorder.stages.quench import frames_per_chunk, inherent_structures
 
     snapshots = read_block(snakemake.input.snapshots, snakemake.params.ranges, frames_per_chunk())
-    settings = snakemake.params.settings | {"potential": model for model in snakemake.input.model}
+    settings = dict(snakemake.params.settings)
+    settings["potential"] = next(iter(snakemake.input.model), settings["potential"])
     with frame_writer(snakemake.output.inherent, settings) as append:
         for frames in inherent_structures(snapshots, **settings):
             append(frames)

@@ -1,7 +1,7 @@
 """`waterorder simulate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -43,7 +43,13 @@ def simulate(
 ) -> None:
     """Run molecular dynamics of water, and write frames to .nc or .extxyz."""
     settings = {name: str(value) if isinstance(value, Path) else value for name, value in locals().items()}
-    reading = {"topology": topology, "types": types, "cell": cell, "frames": frames, "length_unit": length_unit}
+    reading: dict[str, Any] = {
+        "topology": topology,
+        "types": types,
+        "cell": cell,
+        "frames": frames,
+        "length_unit": length_unit,
+    }
     if (molecules is None) == (start is None):
         raise InputError("Give either --molecules or --start.")
     if start is None and (keep_velocities or any(reading.values())):

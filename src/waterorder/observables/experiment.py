@@ -33,7 +33,9 @@ DENSITIES = {
 def liquid_density(temperature: float) -> Variables:
     if not min(DENSITIES) <= temperature <= max(DENSITIES):
         return {}
-    return measured("density", np.polynomial.Polynomial.fit(*zip(*DENSITIES.items()), 5)(temperature), 0.0, "g/cm3")
+    return measured(
+        "density", np.polynomial.Polynomial.fit(*zip(*DENSITIES.items(), strict=True), 5)(temperature), 0.0, "g/cm3"
+    )
 
 
 def ice_density(temperature: float) -> Variables:

@@ -23,7 +23,7 @@ def displacements(
     """The motion through the cell, without the cell's own stretching, which a barostat imposes on everything.
 
     Differences of unwrapped positions would count that stretching, the more the further a molecule has strayed (von
-    Bülow et al., J. Chem. Phys. 153, 021101). The two cells may be different bases of a lattice, as after a LAMMPS flip.
+    Bülow et al., J. Chem. Phys. 153, 021101). The cells may be two bases of a lattice, as after a LAMMPS flip.
     """
     if old is not None and new is not None and not np.array_equal(old, new):
         basis = np.rint(new @ np.linalg.inv(old))

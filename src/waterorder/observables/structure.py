@@ -72,7 +72,7 @@ def pair_distributions(samples: Samples) -> Variables:
 
     def extrema(total: np.ndarray) -> list[tuple[float, float]]:
         g = dict(zip(CURVES, curves(total), strict=True))
-        return [_extremum(r, g[curve], *limits, "minimum" in name) for name, (curve, *limits) in EXTREMA.items()]
+        return [_extremum(r, g[EXTREMA[name][0]], name) for name in EXTREMA]
 
     variables: Variables = {"r": ("r", r, {"units": "angstrom"})}
     for name, value, error in zip(CURVES, *from_blocks(curves, rows), strict=True):
@@ -84,11 +84,12 @@ def pair_distributions(samples: Samples) -> Variables:
     return variables
 
 
-def _extremum(r: np.ndarray, g: np.ndarray, low: float, high: float, side: float, lowest: bool) -> tuple[float, float]:
+def _extremum(r: np.ndarray, g: np.ndarray, name: str) -> tuple[float, float]:
     """Height and place, from a local fit: the highest bin alone would add its noise to the height."""
+    _, low, high, side = EXTREMA[name]
     if not len(r) or r[-1] < high + side:
         return np.nan, np.nan
-    sign, near = -1 if lowest else 1, int(side / WIDTH)
+    sign, near = -1 if "minimum" in name else 1, int(side / WIDTH)
     inside = np.flatnonzero((r > low) & (r < high))
     centre = inside[np.argmax(np.convolve(sign * g, np.hanning(2 * near + 3)[1:-1], "same")[inside])]
     if centre in (inside[0], inside[-1]):

@@ -12,8 +12,10 @@ from waterorder.settings.deep import DeepPotentialSettings
 from waterorder.settings.messages import explain
 from waterorder.settings.sampling import MdSettings, QuenchSettings, Temperature, TrajectorySettings, existing
 from waterorder.settings.section import Section
+from waterorder.settings.validation import ActiveLearningSettings, ValidationSettings
 
 BUILT_IN_POTENTIALS = ("ttm3f", "qtip4pf")
+TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
 
 
 class Settings(Section):
@@ -30,16 +32,16 @@ class Settings(Section):
     classify: ClassifySettings = ClassifySettings()
     two_state: TwoStateSettings = TwoStateSettings()
     deep_potential: DeepPotentialSettings = DeepPotentialSettings()
+    validation: ValidationSettings = ValidationSettings()
+    active_learning: ActiveLearningSettings = ActiveLearningSettings()
 
     @field_validator("potential")
     @classmethod
     def _known_potential(cls, name: str) -> str:
         if name.endswith(".dp"):
             return existing(name)
-        if name not in BUILT_IN_POTENTIALS:
-            raise ValueError(
-                f"'{name}' is neither built in nor a .dp file. {suggestion(name.lower(), BUILT_IN_POTENTIALS)}"
-            )
+        if name not in (known := BUILT_IN_POTENTIALS + TRAINED_POTENTIALS):
+            raise ValueError(f"'{name}' is neither built in nor a .dp file. {suggestion(name.lower(), known)}")
         return name
 
     @model_validator(mode="after")
@@ -47,6 +49,8 @@ class Settings(Section):
         key = "trajectories" if self.trajectories else "temperatures_k"
         if repeated := [name for name in self.temperatures if self.temperatures.count(name) > 1]:
             raise ValueError(f"{key}: {repeated[0]} K occurs twice. Give each temperature once")
+        if self.potential == "active" and not self.active_learning.rounds:
+            raise ValueError("potential: 'active' needs active_learning.rounds of 1 or more")
         low, high = limits.QUENCH_TOLERANCE[self.precision]
         if not low < self.quench.tolerance_mev_per_angstrom <= high:
             raise ValueError(

@@ -10,8 +10,9 @@ import xarray as xr
 from waterorder import units
 from waterorder.dynamics import Simulation, start_box, warm_up
 from waterorder.dynamics.integrators import NoseHooverChain
+from waterorder.dynamics.settling import settled_box
+from waterorder.io.arrays import read_arrays, write_arrays
 from waterorder.io.frames import frame_writer, water_frames
-from waterorder.io.netcdf import read_dataset, write_dataset
 from waterorder.io.potential import load_potential
 
 
@@ -34,21 +35,13 @@ def run_segment(
     positions, cell = start_box(settings["molecules"], settings["density_g_cm3"], temperature, rng)
     potential = load_potential(settings["potential"], positions, cell, settings["precision"])
     if previous is None:
+        if settings["potential"].endswith(".dp"):
+            positions, _ = settled_box(settings["molecules"], settings["density_g_cm3"], temperature, rng)
         simulation = Simulation(integrator, potential, positions, cell)
         warm_up(simulation, temperature, rng)
     else:
-        saved = read_dataset(previous)
-        simulation = Simulation.resume(integrator, potential, {str(name): saved[name].values for name in saved})
+        simulation = Simulation.resume(integrator, potential, read_arrays(previous))
     with frame_writer(frames, settings) as append:
         for chunk in recorded(simulation, settings["steps"], settings["every"]):
             append(chunk)
-    write_dataset(_checkpoint(simulation), restart, settings)
-
-
-def _checkpoint(simulation: Simulation) -> xr.Dataset:
-    return xr.Dataset(
-        {
-            name: ([f"{name}_{axis}" for axis in range(array.ndim)], array, {"units": "angstrom, fs and eV"})
-            for name, array in simulation.checkpoint().items()
-        }
-    )
+    write_arrays(simulation.checkpoint(), restart, settings)
