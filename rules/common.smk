@@ -36,9 +36,12 @@ wildcard_constraints:
     block=r"\d+|check",
 
 
-def code(script, *library):
-    """A param that reruns a rule when the meaning of its script, or of these parts of the library, changes."""
-    return fingerprint(SCRIPTS / script, *library)
+def code(script, *also, without=()):
+    """A param that reruns a rule when the meaning of its script, or of the library code that it imports, changes.
+
+    The readers of trajectories count only for a rule that reads a user's file, and says so with `*READERS`.
+    """
+    return fingerprint(SCRIPTS / script, *also, without=(*READERS, *without))
 
 
 def guard_results():

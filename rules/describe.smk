@@ -13,6 +13,6 @@ rule describe:
         **costs.resources(lambda w: costs.descriptors(plan.samples(w.temperature, w.block))),
     params:
         ranges=lambda w: plan.source(w.structure, w.temperature, w.block).ranges,
-        code=code("describe.py", "stages/blocks.py", "descriptors", "neighbours", "cell.py"),
+        code=code("describe.py"),
     script:
         "../workflow/scripts/describe.py"

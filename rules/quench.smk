@@ -16,6 +16,7 @@ rule quench:
     params:
         settings=lambda w: plan.quench_settings(w.block),
         ranges=lambda w: plan.source("thermal", w.temperature, w.block).ranges,
-        code=code("quench.py", "stages/quench.py", "stages/blocks.py", "quench", *plan.potential_code()),
+        model=plan.model_checksum(),
+        code=code("quench.py", without=plan.unused_code()),
     script:
         "../workflow/scripts/quench.py"

@@ -54,11 +54,7 @@ rule local_order_chapter:
             "classify_block_fs": settings.classify.block_fs,
             **settings.two_state.model_dump(mode="json"),
         },
-        code=code(
-            "local_order_chapter.py",
-            *["report", "two_state.py", "series.py", "classify/grid.py", "classify/labels.py"],
-            *["shards.py", "timeline.py", "units.py"],
-        ),
+        code=code("local_order_chapter.py"),
     script:
         "../workflow/scripts/local_order_chapter.py"
 
@@ -79,6 +75,6 @@ rule report:
     resources:
         **costs.resources(lambda w: costs.Cost()),
     params:
-        code=code("report.py", "report/document.py", "report/templates"),
+        code=code("report.py"),
     script:
         "../workflow/scripts/report.py"

@@ -17,7 +17,8 @@ rule simulate:
         **GPU,
     params:
         settings=lambda w: plan.md_settings(w.temperature, w.phase, w.segment),
-        code=code("simulate.py", "stages/simulate.py", "dynamics", *plan.potential_code()),
+        model=plan.model_checksum(),
+        code=code("simulate.py", without=plan.unused_code()),
     script:
         "../workflow/scripts/simulate.py"
 
@@ -37,6 +38,6 @@ rule import_trajectory:
         **costs.resources(lambda w: costs.Cost(seconds=1e-4 * plan.samples(w.temperature), megabytes=1000)),
     params:
         settings=lambda w: plan.import_settings(w.temperature, w.structure),
-        code=code("import_trajectory.py", "stages/own_trajectories.py", *READERS),
+        code=code("import_trajectory.py", *READERS),
     script:
         "../workflow/scripts/import_trajectory.py"
