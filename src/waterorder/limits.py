@@ -6,5 +6,6 @@ TEMPERATURE = (0.0, 2000.0)  # K
 DENSITY = (0.001, 2.0)  # g/cm³, of a new box
 PRESSURE = (-5000.0, 100_000.0)  # bar
 BROKEN_BOND = 2.0  # Å: a molecule with a longer O-H bond has come apart
+RUNAWAY_ENERGY = 0.05  # eV per molecule: a change of the conserved energy that counts as a breakdown
 THERMOSTAT_STEPS = 10  # the shortest relaxation time of a thermostat, in time steps
 QUENCH_TOLERANCE = {"single": (0.099, 1000.0), "double": (1e-5, 1000.0)}  # meV/Å; below it lies rounding noise

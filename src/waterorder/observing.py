@@ -14,8 +14,8 @@ from waterorder.observables import spectrum
 from waterorder.observables.blocks import Samples, UnavailableError, Variables
 from waterorder.observables.diffusion import Paths
 from waterorder.observables.motion import centres_of, displacements
-from waterorder.observables.structure import Pairs
-from waterorder.observables.summary import RUNAWAY_ENERGY, density_of, noting, summarise
+from waterorder.observables.structure import Pairs, density_of
+from waterorder.observables.summary import noting, summarise
 from waterorder.surface import at_surface
 from waterorder.water import composition, find_water
 
@@ -91,7 +91,7 @@ class _Observer:
         if lengths.max(initial=0) > limits.BROKEN_BOND:
             return f"an O-H bond is {lengths.max():.1f} Å long (a molecule broke or reacted, or atoms changed order)"
         change = frame.scalars.get("conserved_energy", 0) - first.scalars.get("conserved_energy", 0)
-        if "conserved_energy" in frame.scalars and not abs(change) <= RUNAWAY_ENERGY * len(molecules):
+        if "conserved_energy" in frame.scalars and not abs(change) <= limits.RUNAWAY_ENERGY * len(molecules):
             return f"the conserved energy is off by {1000 * change / len(molecules):.0f} meV per molecule"
         molecules[:, 1:] = molecules[:, :1] + bonds
         self.frames += 1

@@ -18,8 +18,7 @@ from waterorder.potentials.contract import Field, Potential
 from waterorder.potentials.evaluator import Evaluator
 from waterorder.report.validation import write_chapter
 from waterorder.settings import load
-from waterorder.stages import active as stages
-from waterorder.stages import validate
+from waterorder.stages import active_fit, active_labels, validate
 from waterorder.validation_plan import ValidationPlan
 
 START = validate.make_start({"phase": "ice", "molecules": 64, "density_g_cm3": 0.997, "seed": 0})
@@ -122,15 +121,17 @@ def test_a_frame_that_the_labeller_fails_on_gives_way_to_the_next(monkeypatch):
             raise SimulationError("No convergence.")
         return System(name, ("O", "H", "H"), positions, cell[None], np.zeros(1), positions, None, np.array([number]))
 
-    monkeypatch.setattr(stages, "label", label)
+    monkeypatch.setattr(active_labels, "label", label)
     frames = water_frames(np.zeros((4, 3, 3)), np.eye(3))
 
-    assert stages.labelled(frames, {"name": "a", "count": 2, "labeller": {"fails": [0, 2]}}, "").numbers.tolist() == [
+    assert active_labels.labelled(
+        frames, {"name": "a", "count": 2, "labeller": {"fails": [0, 2]}}, ""
+    ).numbers.tolist() == [
         1,
         3,
     ]
     with pytest.raises(SimulationError, match="No convergence"):
-        stages.labelled(frames, {"name": "a", "count": 2, "labeller": {"fails": [0, 1, 3]}}, "")
+        active_labels.labelled(frames, {"name": "a", "count": 2, "labeller": {"fails": [0, 1, 3]}}, "")
 
 
 def test_labels_of_another_method_are_not_mixed_into_the_data(tmp_path):
@@ -140,4 +141,4 @@ def test_labels_of_another_method_are_not_mixed_into_the_data(tmp_path):
         write_systems([system], tmp_path / f"{name}.nc", {})
 
     with pytest.raises(InputError, match="cannot be mixed"):
-        stages.fit([tmp_path / "dft.nc"], {"thermal": tmp_path / "ttm3f.nc"}, {}, "model.dp", "scores.nc")
+        active_fit.fit([tmp_path / "dft.nc"], {"thermal": tmp_path / "ttm3f.nc"}, {}, "model.dp", "scores.nc")

@@ -17,7 +17,7 @@ _PER_FS = 1e4  # those units in 1 Å²/fs
 _UNCAGED = 2.0  # Å²: the fit starts no earlier than this MSD,
 _FAR = 10.0  # Å²: and waits for this one as far as a fiftieth of the run allows
 _EXPONENTS = (0.7, 1.25)  # of MSD against time, between which motion counts as diffusive
-_AMBIGUOUS = 0.11  # of the cell's width: an rms step along an axis at which some molecules pass half of it
+_AMBIGUOUS = 0.11  # of the shortest lattice vector: an rms step along an axis at which some pass half of it
 _MOST_VALUES = 2**25  # of the stored paths, unless that leaves under `_FEWEST_FRAMES`
 _FEWEST_FRAMES = 500
 _STOKES_RADIUS = 1.067  # Å: kT/(6πηD) of real water at 298 K
@@ -34,7 +34,7 @@ class Paths:
 
     def add(self, centres: np.ndarray, cell: np.ndarray) -> None:
         step = displacements(*self._last, centres, cell)
-        squares = np.mean((step @ np.linalg.inv(compact_cell(cell))) ** 2, axis=0)
+        squares = np.mean(step**2, axis=0) / np.sum(compact_cell(cell)[0] ** 2)
         self._coarse |= not self._steps and squares.max() > _AMBIGUOUS**2
         if self._coarse:
             step = displacements(*self._last, centres, cell, shortest=False)

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from waterorder import units
 from waterorder.cell import volume, widths
 from waterorder.neighbours import compact_cell
 from waterorder.neighbours.compiled import kernel
@@ -23,6 +24,11 @@ EXTREMA = {
     "g_hh_first_peak": ("g_hh", 2.0, 2.8, 0.19),
     "g_hh_second_peak": ("g_hh", 3.4, 4.3, 0.27),
 }
+
+
+def density_of(molecules: int, cell: np.ndarray) -> float:
+    """In g/cm³."""
+    return molecules * units.WATER_MASS / (volume(cell) * units.GRAM_PER_CM3)
 
 
 class Pairs:

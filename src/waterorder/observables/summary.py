@@ -6,18 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 import xarray as xr
 
-from waterorder import series, units
-from waterorder.cell import volume
+from waterorder import series
 from waterorder.observables import diffusion, spectrum, structure
 from waterorder.observables.blocks import BLOCKS, Samples, UnavailableError, Variables, mean_of, measured, rate_of
 
-RUNAWAY_ENERGY = 0.05  # eV per molecule: a change of the conserved energy that counts as a breakdown
 _BRIEF = 4000.0  # fs: in a shorter run, the blocks are shorter than the life of a hydrogen bond
-
-
-def density_of(molecules: int, cell: np.ndarray) -> float:
-    """In g/cm³."""
-    return molecules * units.WATER_MASS / (volume(cell) * units.GRAM_PER_CM3)
 
 
 def join(parts: Sequence[Samples]) -> Samples:

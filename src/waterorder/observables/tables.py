@@ -41,7 +41,7 @@ def long_table(results: xr.Dataset) -> pd.DataFrame:
 def with_error(value: float, error: float) -> str:
     """A value to the second digit of its error."""
     if not error > 1e-6 * abs(value):
-        return f"{value:.4g}"
+        return f"{value:#.4g}".rstrip(".")
     digits = max(0, 1 - int(np.floor(np.log10(error))))
     return f"{value:.{digits}f} ± {error:.{digits}f}"
 

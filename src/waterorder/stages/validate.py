@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from waterorder import units
+from waterorder import limits, units
 from waterorder.dynamics import Simulation, warm_up
 from waterorder.dynamics.barostat import Barostat
 from waterorder.dynamics.integrators import NoseHooverChain
@@ -17,8 +17,7 @@ from waterorder.io.potential import load_potential
 from waterorder.observables import spectrum
 from waterorder.observables.blocks import Samples, UnavailableError
 from waterorder.observables.motion import centres_of, displacements
-from waterorder.observables.structure import Pairs
-from waterorder.observables.summary import RUNAWAY_ENERGY, density_of
+from waterorder.observables.structure import Pairs, density_of
 
 SPECTRUM_TIME = 10_000.0  # fs at the end of each segment in which the vibrations are followed
 _PAIR_SPACING = 25.0  # fs, at most, between the frames of g(r)
@@ -94,7 +93,7 @@ def _watch(simulation: Simulation, origin: float) -> None:
     """Raise on the slow failures, which a thermostat and a barostat hide from each single step."""
     frame = simulation.frame()
     molecules = len(frame["coordinates"]) // 3
-    if not abs(frame["conserved_energy"] - origin) < RUNAWAY_ENERGY * molecules:
+    if not abs(frame["conserved_energy"] - origin) < limits.RUNAWAY_ENERGY * molecules:
         raise BreakdownError(simulation.step, simulation.integrator.timestep, "the conserved energy ran away")
     if simulation.barostat and not _CONDENSED[0] < density_of(molecules, frame["cell"]) < _CONDENSED[1]:
         raise BreakdownError(simulation.step, simulation.integrator.timestep, "the box boiled away or collapsed")
