@@ -17,7 +17,7 @@ _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
 }
 # Trying out many versions of each small matrix product would take a GPU minutes.
-_OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}}
+OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}}
 
 
 def compiled(function: Callable[..., Any], static: tuple[str, ...] = ()) -> Any:
@@ -25,7 +25,7 @@ def compiled(function: Callable[..., Any], static: tuple[str, ...] = ()) -> Any:
 
     @cache
     def jitted() -> Any:
-        return jax.jit(function, static_argnames=static, compiler_options=_OPTIONS.get(jax.default_backend()))
+        return jax.jit(function, static_argnames=static, compiler_options=OPTIONS.get(jax.default_backend()))
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:

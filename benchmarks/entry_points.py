@@ -1,0 +1,87 @@
+"""The same work through Python, the command and the workflow, in wall time on one core with warm caches."""
+
+from kernels import liquid, started  # isort: skip (it sets the threads, so it comes first)
+
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+import waterorder
+from waterorder.descriptors import PAPER
+from waterorder.io.frames import load_water
+from waterorder.observing import observe
+from waterorder.quench import quench
+
+WARM_UP = 2000  # steps that a new box takes first
+MD, INHERENT = "results/trajectories/T300/production_0000.nc", "results/inherent/T300/0000.nc"
+SHARD = "results/descriptors/thermal/T300/0000.nc"
+
+
+def seconds(function, *arguments) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+class Folder:
+    """A workflow whose first MD job and first block hold so many snapshots of TTM3-F water at 300 K."""
+
+    def __init__(self, path: Path, snapshots: int) -> None:
+        self.path, md = path, {"equilibration_ps": 0, "segment_snapshots": snapshots}
+        config = {"temperatures_k": [300], "block_snapshots": snapshots, "md": md | {"production_ps": 4}}
+        (path / "config.yaml").write_text(yaml.safe_dump(config))
+
+    def command(self, words: str) -> float:
+        line = ["waterorder", *words.split(), "--threads", "1"]
+        return seconds(lambda: subprocess.run(line, cwd=self.path, check=True, capture_output=True))
+
+    def job(self, target: str) -> float:
+        """One job, less the time that Snakemake takes to start, which a run pays once."""
+        return self.command(f"run {target} --force") - self.command(f"run {target} --dry-run")
+
+
+def rows(path: Path, snapshots: int) -> list[tuple[str, float, float, float | None]]:
+    folder, steps = Folder(path, snapshots), 50 * snapshots
+    simulation = started("ttm3f", *liquid(128))
+    simulation.advance(1)
+    new_box = "--molecules 128 --density 1.001 --temperature 300"
+    md = (
+        seconds(simulation.advance, WARM_UP + steps),
+        folder.command(f"simulate --potential ttm3f {new_box} --steps {steps} -o md.nc"),
+        folder.job(MD),
+    )
+    frames = load_water(path / MD)
+    positions, cell = frames["coordinates"].values, frames["cell"].values[0]
+    quench(simulation.potential, positions[0], cell, max_evaluations=1)
+    relaxing = (
+        seconds(lambda: [quench(simulation.potential, frame, cell) for frame in positions]),
+        folder.command(f"quench {MD} --potential ttm3f -o inherent.nc"),
+        folder.job(INHERENT),
+    )
+    describing = (
+        seconds(lambda: waterorder.describe(path / MD, PAPER, threads=1)),
+        folder.command(f"describe {MD} --descriptors {','.join(PAPER)} -o shard.nc"),
+        folder.job(SHARD),
+    )
+    observing = seconds(observe, path / MD), folder.command(f"observe {MD} -o observed.nc"), None
+    return [
+        (f"MD, {WARM_UP + steps:,} steps", *md),
+        (f"quench, {snapshots}", *relaxing),
+        (f"describe, {snapshots}", *describing),
+        (f"observe, {snapshots}", *observing),
+    ]
+
+
+def measured(snapshots: int) -> list[tuple[str, float, float, float | None]]:
+    with TemporaryDirectory() as temporary:
+        return rows(Path(temporary), snapshots)
+
+
+if __name__ == "__main__":
+    measured(1)  # fills the caches
+    print("| work, frames | Python (s) | command (s) | workflow job (s) |\n|---|---|---|---|")
+    for name, *times in measured(1) + measured(100):
+        print(f"| {name} |", " | ".join("" if value is None else f"{value:.2f}" for value in times), "|")
