@@ -127,16 +127,20 @@ class Plan:
         return source
 
     def model_files(self) -> list[str]:
-        name = self.settings.potential
+        """The potential's file, if this workflow trains it."""
         trained = {
             "trained": "results/deep/models/full.dp",
             "active": self.settings.active_learning.last_model("active"),
         }
-        return [] if name in BUILT_IN_POTENTIALS else [trained.get(name, name)]
+        return [trained[self.settings.potential]] if self.settings.potential in trained else []
+
+    def model_checksum(self) -> str:
+        """Of the potential's file, if it is the user's."""
+        return checksum(self.settings.potential) if self.settings.potential.endswith(".dp") else ""
 
     def unused_code(self) -> tuple[str, ...]:
         """What MD and quench jobs import only for another kind of potential."""
-        return () if self.model_files() else DEEP_CODE
+        return DEEP_CODE if self.settings.potential in BUILT_IN_POTENTIALS else ()
 
     def _potential(self) -> dict[str, Any]:
         return {"potential": self.settings.potential, "precision": self.settings.precision}
