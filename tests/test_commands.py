@@ -68,6 +68,7 @@ def test_a_run_can_start_from_the_last_frame_of_another(folder):
         (f"{SIMULATE} --steps 5 --molecules 16 -o out.pdb", ".nc or .extxyz"),
         (f"{SIMULATE} --steps 500 --start md.nc --timestep 6 -o out.nc", "blew up at step"),
         ("quench md.nc --potential qtip4pf -o md.nc", "would replace an input"),
+        ("quench absent.xyz --cell md.nc --potential qtip4pf -o md.nc", "would replace an input"),
         ("quench md.nc --potential tip4p -o out.nc", "Did you mean 'qtip4pf'"),
         ("quench absent.nc --potential ttm3f -o out.nc", "absent.nc"),
     ],
@@ -88,3 +89,13 @@ def test_init_writes_the_defaults_once_and_run_heeds_them(tmp_path):
     assert "exists already" in waterorder("init", tmp_path, succeeds=False).stderr
     assert "results/inherent/T277/0000.nc" in waterorder("run -n local_order", tmp_path).stdout
     assert "disagree on" in waterorder("run --preset paper -n", tmp_path, succeeds=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [("config.yml", "seed: 2\n", "would be ignored"), ("config.yaml", "md:\n\tmolecules: 64\n", "line 2")],
+)
+def test_run_names_a_config_that_it_cannot_use(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+
+    assert message in waterorder("run -n", tmp_path, succeeds=False).stderr

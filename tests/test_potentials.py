@@ -155,6 +155,16 @@ def test_what_is_not_pure_water_in_a_cell_is_refused(atoms, message):
         evaluate(atoms, "ttm3f")
 
 
+def test_a_calculator_is_sound_again_after_a_refusal(reference):
+    atoms = cases(reference, "ttm3f", periodic=True)[0]
+    calculator = waterorder.calculator("ttm3f")
+    calculator.get_forces(atoms)
+    with pytest.raises(InputError, match="pure water"):
+        calculator.get_forces(Atoms("OH", DIMER[:2]))
+
+    assert rms(calculator.get_forces(atoms) - atoms.get_forces()) < 2e-4
+
+
 def test_misuse_is_named():
     with pytest.raises(InputError, match="Did you mean 'ttm3f'"):
         waterorder.calculator("TTM3-F")

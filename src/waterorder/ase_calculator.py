@@ -53,7 +53,7 @@ class WaterCalculator(Calculator):
             raise PropertyNotImplementedError("A cluster has no stress.")
         if not np.isfinite(atoms.positions).all():
             raise InputError("A position is not a finite number.")
-        if not self._still_fits(atoms):
+        if self._evaluator is None or not self._still_fits(atoms):
             self._evaluator, self._order = None, np.argsort(_file_order(atoms.numbers), kind="stable")
         if self.potential in MODELS:
             self._order, positions = _whole_molecules(atoms, cell, self._order)

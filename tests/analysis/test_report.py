@@ -97,10 +97,12 @@ def test_one_supplied_trajectory_with_one_class_gets_no_invented_numbers(tmp_pat
     water["inherent"]["lsi"][:] = np.random.default_rng(0).gamma(3, 0.005, (120, 32))
 
     water["thermal"]["other_atoms"] = ("frame", np.full(120, 2))
+    water["thermal"]["surface_share"] = ("frame", np.linspace(0.2, 0.3, 120))
 
     page, table = report(tmp_path, {"298": water}, [SVMS], supplied=True)
 
     assert "not all bulk" in page
+    assert "at a surface (25% at 298 K)" in page
     assert "no second free-energy minimum" in page
     assert "One temperature shows no trend" in page
     assert "were supplied" in page

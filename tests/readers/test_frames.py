@@ -119,3 +119,15 @@ def test_ase_momenta_become_velocities(sample, tmp_path):
     frames = load_water(tmp_path / "a.extxyz")
 
     np.testing.assert_allclose(frames["velocities"][0], velocities[frames["source_index"]], rtol=1e-4, atol=1e-8)
+
+
+def test_heavy_water_is_read_as_light_water_with_a_warning(sample, save, tmp_path, caplog):
+    load_water(sample.path)
+    assert not caplog.text
+
+    named = save("named.xyz", sample.xyz(names=[symbol.replace("H", "D") for symbol in sample.symbols]))
+    sample.atoms.set_masses(np.where(sample.atoms.numbers == 1, 2.014, 15.999))
+    ase.io.write(tmp_path / "weighed.extxyz", sample.atoms)
+    for path in (named, tmp_path / "weighed.extxyz"):
+        assert load_water(path, cell=sample.option).sizes["atom"] == sample.count
+        assert f"{path.name} has heavy hydrogens" in caplog.text

@@ -31,7 +31,7 @@ def quench(
     settings = {name: str(value) if isinstance(value, Path) else value for name, value in locals().items()}
     reading: dict[str, Any] = {name: settings[name] for name in ("topology", "types", "cell", "frames", "length_unit")}
     options.require_range(f"In {precision} precision, --tolerance", tolerance, *limits.QUENCH_TOLERANCE[precision])
-    options.protect(output, trajectory, topology)
+    options.protect(output, trajectory, topology, Path(cell) if cell else None)
     # Each core takes whole frames, which is quicker than sharing each frame, and gives the same bits at any count.
     threads = threads or runtime.available_cores()
     runtime.configure(1)

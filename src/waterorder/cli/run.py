@@ -28,15 +28,18 @@ def run(
     arguments = [part for word in context.args for part in (word.split("=", 1) if word.startswith("--") else [word])]
     configs = [PRESETS[preset]] if preset else []
     if LOCAL_CONFIG.exists():
-        if preset and (clashes := list(_clashes(_read(PRESETS[preset]), _read(LOCAL_CONFIG)))):
+        local = _read(LOCAL_CONFIG)  # Snakemake's own complaint would name neither the file nor the line
+        if preset and (clashes := list(_clashes(_read(PRESETS[preset]), local))):
             raise InputError(
-                f"./{LOCAL_CONFIG} and --preset {preset} disagree on {', '.join(clashes)}. Leave out --preset, or start "
-                f"from that preset in an empty folder: waterorder init --preset {preset}"
+                f"./{LOCAL_CONFIG} and --preset {preset} disagree on {', '.join(clashes)}. Leave out --preset, or "
+                f"start from that preset in an empty folder: waterorder init --preset {preset}"
             )
         configs.append(LOCAL_CONFIG.resolve())
 
     # Snakemake heeds only the last --configfile, so ours go first in the user's list.
     given = [index for index, word in enumerate(arguments) if word in ("--configfile", "--configfiles")]
+    if not given and not LOCAL_CONFIG.exists() and (stray := LOCAL_CONFIG.with_suffix(".yml")).exists():
+        raise InputError(f"./{stray} would be ignored. Rename it to {LOCAL_CONFIG}, or give it with --configfile.")
     ours = ["--configfile", *map(str, configs)] if configs and not given else []
     if given:
         arguments[given[-1] + 1 : given[-1] + 1] = map(str, configs)

@@ -73,6 +73,13 @@ def identify(atoms: Atoms, types: Mapping[str, int]) -> np.ndarray:
     return np.array([numbers[row] for row in rows], np.int16)
 
 
+def any_heavy_hydrogen(atoms: Atoms, numbers: np.ndarray) -> bool:
+    hydrogens = numbers == 1
+    names = {name for column in (atoms.labels, atoms.symbols) if column is not None for name in column[hydrogens]}
+    weighed = atoms.masses is not None and bool(np.any(atoms.masses[hydrogens] > 1.4))
+    return weighed or any(map(_HEAVY_HYDROGEN.fullmatch, names))
+
+
 def _listed(labels: set[str]) -> str:
     ordered = sorted(labels, key=lambda label: (len(label), label))
     return ", ".join(ordered[:20]) + (", ..." if len(ordered) > 20 else "")

@@ -5,6 +5,7 @@ In memory they are a Dataset with atoms ordered O, H, H and molecules whole: `co
 per frame such as `time`.
 """
 
+import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -82,6 +83,11 @@ def _pure_frames(trajectory: Trajectory, allow_others: bool) -> Iterator[Frame]:
             frame = frame if frame.whole else _pure(frame, allow_others)
             if allow_others:
                 frame.scalars.setdefault("other_atoms", 0)
+            if first is None and not (frame.whole or allow_others) and trajectory.has_heavy_hydrogen():
+                logging.getLogger("waterorder").warning(
+                    f"{trajectory.name} has heavy hydrogens, which are read as H. That does not affect a quench, but "
+                    "molecular dynamics will be that of light water."
+                )
             first = first or frame
             if len(frame.positions) != len(first.positions) or frame.periodic != first.periodic:
                 raise InputError(

@@ -16,7 +16,7 @@ import numpy as np
 from waterorder.cell import widths
 from waterorder.errors import InputError, suggestion
 from waterorder.io import cells, libraries
-from waterorder.io.elements import identify, parse_types
+from waterorder.io.elements import any_heavy_hydrogen, identify, parse_types
 from waterorder.io.formats import detect, suffix_of
 from waterorder.io.snapshot import ISOLATED, LENGTH_UNITS, PERIODIC, Atoms, Record, Snapshot
 from waterorder.io.text import Truncated, is_compressed
@@ -57,7 +57,10 @@ class Frame:
 
 
 class Trajectory:
-    """A path, ASE Atoms, an iterable of them, or an MDAnalysis Universe or AtomGroup. The options are the command's."""
+    """A path, ASE Atoms, an iterable of them, or an MDAnalysis Universe or AtomGroup. The options are the command's.
+
+    With `paired`, the topology and the types may be meant for a companion file, and are ignored if they do not fit.
+    """
 
     def __init__(
         self,
@@ -68,10 +71,11 @@ class Trajectory:
         cell: Any = None,
         frames: str | slice | None = None,
         length_unit: str | None = None,
+        paired: bool = False,
     ) -> None:
         if length_unit not in (None, *LENGTH_UNITS):
             raise InputError(f"--length-unit {length_unit} is not known. {suggestion(str(length_unit), LENGTH_UNITS)}")
-        self._length_unit = length_unit
+        self._length_unit, self._paired = length_unit, paired
         self._window = _parse_window(frames)
         self._types = parse_types(types)
         self.name, self.format, self._records, self.quick_to_count = _open(source)
@@ -103,6 +107,10 @@ class Trajectory:
                 "All are kept; use --frames to leave some out."
             )
 
+    def has_heavy_hydrogen(self) -> bool:
+        """Whether the frame read last names deuterium or tritium, or gives a hydrogen such a mass."""
+        return self._known is not None and any_heavy_hydrogen(*self._known)
+
     def _all(self) -> Generator[tuple[int, Record]]:
         count = 0
         with _explained(self.name, lambda: count):
@@ -132,8 +140,9 @@ class Trajectory:
         if snapshot.whole:
             self._known = atoms, np.tile([8, 1, 1], len(atoms.labels) // 3)
         elif self._known is None or not _same(atoms, self._known[0]):
+            foreign = self._paired and self._types.keys().isdisjoint(atoms.labels.tolist())
             try:
-                self._known = atoms, identify(atoms, self._types)
+                self._known = atoms, identify(atoms, {} if foreign else self._types)
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
         positions, cell, periodic = self._geometry(snapshot, where)
@@ -157,6 +166,8 @@ class Trajectory:
             rows = np.searchsorted(given.indices, own.indices)  # a dump of some of the atoms
             columns = (getattr(given, field.name) for field in fields(given))
             return Atoms(*(None if column is None else column[rows] for column in columns))  # type: ignore[arg-type]
+        if own and self._paired:
+            return own
         raise InputError(
             f"{where} has {count} atoms, but the topology {self._topology_name} has {len(given.labels)}. "
             "Give a --topology with the same atoms as the trajectory."

@@ -10,6 +10,7 @@ from waterorder.report.study import Study, listing, span
 
 _TITLE = "Two kinds of local order in water?"
 _POTENTIALS = {"ttm3f": "TTM3-F", "qtip4pf": "q-TIP4P/F"}
+_BULK_NOISE = 0.02  # the share of molecules that passes for a surface in bulk water at 520 K
 
 
 def write_chapter(study: Study, results: str | Path, path: str | Path) -> None:
@@ -85,6 +86,11 @@ def _limits_of_size(study: Study) -> None:
             f"At {listing(mixed)} the water shares its box with other atoms, so it is not all bulk. Every figure here "
             "mixes bulk water with water beside those atoms, which the descriptors do not see: there a large LSI or "
             "Voronoi cell can mean missing neighbours, not low-density order."
+        )
+    if exposed := [f"{run.surface_share:.0%} at {run.name}" for run in runs if run.surface_share > _BULK_NOISE]:
+        study.limits.append(
+            f"Some molecules lie at a surface ({listing(exposed)}), so this is not bulk water. Every figure here "
+            "includes them, and their LSI, Voronoi cells and distances reflect missing neighbours."
         )
     differences = {
         "its source of frames": study.supplied,

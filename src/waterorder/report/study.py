@@ -29,6 +29,7 @@ class Run:
     inherent: xr.Dataset
     requenched: xr.Dataset | None = None
     equilibration: xr.Dataset | None = None
+    surface_share: float = 0.0  # of the molecules in a supplied trajectory
 
     @property
     def name(self) -> str:
@@ -112,6 +113,8 @@ def read_study(files: Mapping[str, Paths], temperatures: Sequence[str], **settin
             run.requenched = join(paths, ["lsi"], ["converged"])
         if paths := files.get(f"equilibration_{name}"):
             run.equilibration = xr.concat([read_scalars(path)[["time", "energy"]] for path in paths], "frame")
+        if "surface_share" in (imported := join(files[f"thermal_{name}"], [], ["surface_share"])):
+            run.surface_share = float(imported["surface_share"].mean())
         runs.append(run)
     accuracies = pd.concat([read_dataset(path).to_dataframe() for path in files["accuracies"]], ignore_index=True)
     return Study(runs, accuracies, **settings)

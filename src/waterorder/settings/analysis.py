@@ -101,7 +101,8 @@ class ClassifySettings(Section):
             try:
                 stretches(frames, spacing_fs, window, self.gap_fs, self.validation_fraction, self.test_fraction)
             except InputError as error:
-                raise InputError(f"classify: at {temperature} K, {error}") from None
+                hint = " Windows are the window_fs of classify.cells, whose default has 100 and 250." if window else ""
+                raise InputError(f"classify: at {temperature} K, {error}{hint}") from None
 
     def jobs(self, temperatures: Sequence[str]) -> dict[str, list[Cell]]:
         """The cells of each job, by its name. A new model, set, window or temperature never joins an existing job."""

@@ -68,9 +68,9 @@ class TrajectorySettings(Section):
         return self.frame_spacing_fs * int(f"{self.frames or ''}::".split(":")[2] or 1)
 
     def reading(self) -> dict[str, Any]:
-        """The reader's options. Without a quench, water may share the box with other atoms."""
+        """The reader's options, for both files. Without a quench, water may share the box with other atoms."""
         options = self.model_dump(mode="json", include={"topology", "types", "cell", "frames", "length_unit"})
-        return options | {"allow_others": self.inherent is not None}
+        return options | dict.fromkeys(("allow_others", "paired"), self.inherent is not None)
 
     def companions(self) -> list[str]:
         """The other files that reading depends on."""
