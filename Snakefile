@@ -13,6 +13,7 @@ include: "rules/describe.smk"
 include: "rules/analysis_inputs.smk"
 include: "rules/classify.smk"
 include: "rules/report.smk"
+include: "rules/deep.smk"
 
 
 rule all:
@@ -24,6 +25,12 @@ rule all:
 
 rule local_order:
     """Two kinds of local order: simulate, quench, describe, classify."""
+    input:
+        "results/report.html",
+
+
+rule deep_potential:
+    """How much data a deep potential needs: gather, train, sweep, cross-validate."""
     input:
         "results/report.html",
 

@@ -25,7 +25,6 @@ runtime.export_location()
 GPU = {"gpu": 1} if settings.gpu else {}  # among the resources of a rule that runs a potential
 TEMPERATURES = settings.temperatures
 SCRIPTS = Path(workflow.current_basedir).parent / "workflow" / "scripts"
-DEEP_POTENTIAL_ENABLED = False
 
 
 wildcard_constraints:

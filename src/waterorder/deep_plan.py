@@ -7,10 +7,12 @@ from typing import Any
 
 from waterorder import costs, ledger
 from waterorder.fitting import PAPER_FITTING
+from waterorder.plan import DEEP_CODE
 from waterorder.provenance import seed_for
 from waterorder.settings.deep import PUBLISHED, DeepPotentialSettings, Labeller
 
 PUBLISHED_PARTS = "abcdef"
+FORMAT_CODE = ("io/labelled_formats.py", "io/text.py")  # what only a job that reads a user's data uses
 CONTROLS = ("consecutive", "decorrelated")
 
 
@@ -81,6 +83,12 @@ class DeepPlan:
 
     def labeller(self, run: str) -> Labeller:
         return self.settings.control.labeller if run in CONTROLS else self.settings.labeller
+
+    def unused_by_labeller(self, run: str) -> tuple[str, ...]:
+        """Hours of another program's work must not be lost to a change in our own code."""
+        ours = () if self.labeller(run).is_ours else ("ase_calculator.py", "io/potential.py", "potentials")
+        unused = () if self.labeller(run).calculator.endswith(".dp") else DEEP_CODE
+        return (*FORMAT_CODE, "dynamics", "fitting/sampling.py", *ours, *unused)
 
     def label_settings(self, run: str, block: str) -> dict[str, Any]:
         labeller, start = self.labeller(run), int(block) * self.settings.block_frames

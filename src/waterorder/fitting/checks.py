@@ -145,14 +145,14 @@ def _outliers(system: System, sound: np.ndarray, survey: _Survey) -> list[Fault]
 
 
 def _survey(system: System, usable: np.ndarray) -> _Survey:
-    survey = _Survey(*np.full((4, len(system)), np.nan), np.full((len(system), 3, 3), np.nan))
+    survey = _Survey._make(np.full((len(system), *shape), np.nan) for shape in ((), (), (), (), (3, 3)))
     symbols = np.array(system.symbols)
     hydrogen = symbols == "H"
     limits = closest(["H", "X"])
     for frame in np.flatnonzero(usable):
         positions, cell = system.positions[frame], None if system.cells is None else system.cells[frame]
         partner, vector, distance = (column[:, 0] for column in nearest(positions, cell, 1))
-        heavy = nearest(positions[~hydrogen], cell, 1).distance if not hydrogen.all() else []
+        heavy = nearest(positions[~hydrogen], cell, 1).distance if not hydrogen.all() else np.nan
         survey.overlap[frame] = np.fmin.reduce(np.append(distance / limits[0, 0], heavy / limits[1, 1]))
         if not hydrogen.any() or len(symbols) == 1:
             continue

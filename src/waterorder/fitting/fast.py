@@ -27,6 +27,7 @@ RATE = 4e-3
 WARM_UP = 300  # steps
 ENERGY_WEIGHTS = (0.03, 1.0)  # against the forces, at the start and at the end
 VIRIAL_WEIGHT = 0.05
+RIDGE = 0.05  # keeps what the data hardly constrains from being scaled up, so that models extrapolate smoothly
 _UNITS = 48  # of the saved embeddings' hidden layer
 
 
@@ -85,7 +86,7 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
     """The channels start as the data's principal components among smooth polynomials, all of like size."""
     form = Form(corpus.elements, corpus.cutoff, SMOOTH_FROM, choose_sel(corpus), AXIS)
     types = len(form.elements)
-    smooth = from_chebyshev(TERMS) / (1 + np.arange(TERMS))
+    smooth = from_chebyshev(TERMS) / (1 + np.arange(TERMS)) ** 2
     smooth = np.kron(np.eye(types), smooth)
     covariances, centres = np.zeros((types, *smooth.shape)), np.zeros((types, 1, 1))
     for centre, pairs in corpus.pairs(rng.permutation(frames)[:STATISTICS_FRAMES]):
@@ -97,9 +98,9 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
         covariances[centre] += rows.T @ rows
         centres[centre] += len(blocks[0])
     values, vectors = np.linalg.eigh(covariances / centres.clip(1))
-    whitening = (vectors / np.sqrt(values + 0.01)[:, None])[..., ::-1]
+    whitening = (vectors / np.sqrt(values + RIDGE)[:, None])[..., ::-1]
 
-    tables = np.eye(len(smooth), CHANNELS) + rng.normal(0, 0.05, (types, len(smooth), CHANNELS))
+    tables = np.eye(len(smooth), CHANNELS) + rng.normal(0, 0.01, (types, len(smooth), CHANNELS))
     widths = itertools.pairwise((*layer_widths(CHANNELS * AXIS, fitting), 1))
     *hidden, last = (rng.normal(0, inputs**-0.5, (types, inputs + 1, outputs)) for inputs, outputs in widths)
     return FastRecipe(form, ((TERMS,) * types,) * types, smooth @ whitening), [tables, *hidden, 0.1 * last]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -53,11 +54,7 @@ def elements_of(systems: Sequence[System]) -> tuple[str, ...]:
 
 def joined(blocks: Sequence[System]) -> System:
     """Consecutive blocks of one system as one."""
-    arrays = {name: [getattr(block, name) for block in blocks] for name in _ARRAYS}
-    return replace(
-        blocks[0],
-        **{
-            name: None if any(part is None for part in parts) else np.concatenate(parts)
-            for name, parts in arrays.items()
-        },
-    )
+    arrays: dict[str, Any] = {name: [getattr(block, name) for block in blocks] for name in _ARRAYS}
+    for name, parts in arrays.items():
+        arrays[name] = None if any(part is None for part in parts) else np.concatenate(parts)
+    return replace(blocks[0], **arrays)

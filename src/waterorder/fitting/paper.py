@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Scalar
+from jaxtyping import Scalar
 
 from waterorder.errors import SimulationError
 from waterorder.fitting import PAPER_FITTING
@@ -35,14 +35,14 @@ class PaperRecipe(Recipe):
     atoms_per_step = 32  # DeePMD-kit's "auto"
     optimiser = optax.scale_by_adam()
 
-    mean: Array
-    spread: Array
+    mean: np.ndarray
+    spread: np.ndarray
 
     def default_steps(self, epoch: int) -> int:
         return STEPS
 
     def kernel(self, params: Any) -> ExpandedModel:
-        return expand(DeepModel(self.form, self.mean, self.spread, *params, jnp.zeros_like(self.mean)), self.sizes)
+        return expand(self._model(params, np.zeros(len(self.mean))), self.sizes)
 
     def rate(self, step: Scalar, steps: Scalar) -> Scalar:
         """A staircase. As in DeePMD-kit, a run shorter than one stair gets about a hundred."""
@@ -68,8 +68,11 @@ class PaperRecipe(Recipe):
         return dataclasses.replace(self, sizes=sizes), state
 
     def finish(self, params: Any, offsets: np.ndarray) -> DeepModel:
-        model = DeepModel(self.form, self.mean, self.spread, *params, offsets)
-        return jax.tree.map(lambda array: np.asarray(array, np.float64), model)
+        return jax.tree.map(lambda array: np.asarray(array, np.float64), self._model(params, offsets))
+
+    def _model(self, params: Any, offsets: np.ndarray) -> DeepModel:
+        embeddings, fittings = params
+        return DeepModel(self.form, self.mean, self.spread, embeddings, fittings, offsets)
 
 
 def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.random.Generator) -> tuple[Recipe, Any]:

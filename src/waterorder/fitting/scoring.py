@@ -63,7 +63,10 @@ def compare(
 def score(model: DeepModel, corpus: Corpus, frames: np.ndarray | None = None, progress: Progress = ignore) -> Parity:
     """Run a model as it is saved on some frames, or on all."""
     frames = np.arange(len(corpus)) if frames is None else frames
-    for element, most, sel in zip(corpus.elements, corpus.most[frames].max(axis=0), model.form.sel, strict=True):
-        if most > sel:
-            raise InputError(f"An atom has {most} {element} within the cutoff, but the model's `sel` allows {sel}.")
+    if (crowded := corpus.most[frames] > model.form.sel).any():
+        place, kind = np.argwhere(crowded)[0]
+        raise InputError(
+            f"In frame {frames[place]} of the data an atom has {corpus.most[frames[place], kind]} "
+            f"{corpus.elements[kind]} within the cutoff, but the model's `sel` allows {model.form.sel[kind]}."
+        )
     return compare(single_precision(model, corpus.nearest[frames].min(axis=0)), model.offsets, corpus, frames, progress)

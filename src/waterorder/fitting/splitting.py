@@ -12,6 +12,7 @@ from waterorder.fitting.labelled import System, with_numbers
 from waterorder.series import correlation_time
 
 _FEWEST = 8  # frames from which a correlation can be told
+_SHORTEST = 5  # frames in a test block: shorter ones would round to uneven shares
 _WAVE_NUMBER = 2.0  # 1/Å: the first peak of water's structure factor, where density waves decay most slowly
 _INDEPENDENT = 1.5  # frames per independent frame, below which noise could have made the estimate
 
@@ -56,7 +57,7 @@ def split(systems: Sequence[System], share: float, fold: int = 0) -> tuple[np.nd
     train, test = [], []
     for place, (system, numbers) in enumerate(with_numbers(systems)):
         stride, wanted = memory(system).stride, share * len(system)
-        blocks = next((count for count in (10, 5, 2) if wanted / count >= stride), 1)
+        blocks = next((count for count in (10, 5, 2) if wanted / count >= max(stride, _SHORTEST)), 1)
         # Each system starts elsewhere in the cycle, so that many tiny ones still give their share.
         phase = ((np.arange(len(system)) + 0.5) * blocks / len(system) + place * math.sqrt(2)) % 1
         held = (fold * share <= phase) & (phase < (fold + 1) * share)

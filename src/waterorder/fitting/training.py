@@ -72,8 +72,8 @@ class Training:
         return arrays | {"step": self.step, "curve": json.dumps(self.curve), "sizes": np.array(self.recipe.sizes)}
 
     def restore(self, saved: Mapping[str, Any]) -> None:
-        layout = jax.tree.structure((self.params, self.state))
-        leaves = [saved[str(place)] for place in range(layout.num_leaves)]
+        old, layout = jax.tree.flatten((self.params, self.state))
+        leaves = [saved[str(place)] for place in range(len(old))]
         self.params, self.state = jax.device_put(jax.tree.unflatten(layout, leaves))
         self.step, self.curve = int(saved["step"]), json.loads(str(saved["curve"]))
         self.recipe = dataclasses.replace(self.recipe, sizes=tuple(map(tuple, saved["sizes"].tolist())))

@@ -87,7 +87,8 @@ def _systems(path: Path | str, frames: Iterable[_Frame]) -> list[System]:
     systems = []
     for group in groups.values():
         numbers, elements, positions, cells, energies, forces, virials = zip(*group, strict=True)
-        known = np.array([np.full((3, 3), np.nan) if virial is None else virial for virial in virials])
+        known = np.array([np.zeros((3, 3)) if virial is None else virial for virial in virials], float)
+        known[~known.any(axis=(1, 2))] = np.nan  # programs write zeros where they have none
         systems.append(
             System(
                 name=str(path),
@@ -194,7 +195,7 @@ def _xyz_labels(comment: str, rows: list[str], prefix: str | None) -> dict[str, 
             found[name] = table(rows, {name: (float, [start, start + 1, start + 2])})[name]
         start += width
 
-    labels = {}
+    labels: dict[str, Any] = {}
     for label in ("energy", "force", "virial", "stress"):
         keys = [key for start in prefixes for key in (f"{start}{label}", f"{start}{label}s") if key in found]
         if label == "energy" and not keys and "free_energy" in found and prefix is None:
@@ -282,7 +283,7 @@ def through_dpdata(path: Path, reading: Reading) -> list[System]:
     try:
         parts: list[Any] = []
         with suppress(NotImplementedError):  # only some kinds of file hold several systems
-            parts = list(dpdata.MultiSystems.from_file(str(path), fmt=kind)) if path.is_file() else []
+            parts = list(dpdata.MultiSystems.from_file(str(path), fmt=kind).systems.values()) if path.is_file() else []
         parts = parts or [dpdata.LabeledSystem(str(path), fmt=kind)]
     except Exception as error:  # each of its readers fails in its own way
         raise InputError(f"dpdata cannot read {path} as {kind}: {type(error).__name__}: {error}") from error

@@ -42,7 +42,7 @@ def write_chapter(
 
 def _row(name: str, fit: xr.Dataset) -> dict[str, Any]:
     about = {key: fit.attrs[key] for key in ("kind", "fraction", "frames", "test_frames", "fitting")}
-    errors = {key: float(fit[key]) for key in fit if not fit[key].ndim}
+    errors = {str(key): float(fit[key]) for key in fit if not fit[key].ndim}
     return {"model": name, **about, "steps": int(fit.step[-1]), **errors}
 
 

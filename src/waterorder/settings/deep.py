@@ -1,5 +1,7 @@
 """The config's `deep_potential` section: where labelled frames come from, how models are trained, and the study."""
 
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
+
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -27,7 +29,7 @@ class Labeller(Section):
     """One of our potentials, or the dotted name of an ASE calculator. A bare name stands for `calculator`."""
 
     calculator: str = "ttm3f"
-    arguments: dict[str, Any] = Field({})
+    arguments: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -71,9 +73,9 @@ class ReadingSettings(Section):
 
 class SamplingSettings(Section):
     molecules: Annotated[int, Field(ge=2, le=1024)] = 64
-    temperatures_k: OneOrMore[Temperature] = Field([300.0, 600.0])
-    densities_g_cm3: OneOrMore[Density] = Field([0.88, 1.0, 1.2])
-    frames_per_state: Annotated[int, Field(ge=2, le=10**5)] = 40
+    temperatures_k: OneOrMore[Temperature] = [300.0, 600.0]
+    densities_g_cm3: OneOrMore[Density] = [0.88, 1.0, 1.2]
+    frames_per_state: Annotated[int, Field(ge=2, le=10**5)] = 30
     spacing_fs: Spacing = 500
     equilibration_ps: NonNegativeFloat = 2.0
     bond_spread_angstrom: Annotated[float, Field(ge=0, le=0.09)] = 0.071
@@ -82,13 +84,13 @@ class SamplingSettings(Section):
 
 class TrainingSettings(Section):
     recipe: Literal["fast", "paper"] = "fast"
-    steps: Annotated[int, Field(ge=1, le=10**9)] | None = 1500
+    steps: Annotated[int, Field(ge=1, le=10**9)] | None = 1000
     fitting: OneOrMore[Annotated[int, Field(ge=1, le=WIDEST_LAYER)]] | None = None
 
 
 class StudySettings(Section):
     test_share: Annotated[float, Field(gt=0, le=0.5)] = 0.1
-    fractions: list[Annotated[float, Field(ge=1e-4, le=1)]] = Field([0.1, 0.3, 1.0])
+    fractions: list[Annotated[float, Field(ge=1e-4, le=1)]] = [0.1, 0.3, 1.0]
     folds: Annotated[int, Field(ge=0, le=100)] = 3
     target_force_mev_per_angstrom: Annotated[float, Field(gt=0)] = 50.0
     target_energy_mev_per_atom: Annotated[float, Field(gt=0)] = 1.0
@@ -102,7 +104,7 @@ class StudySettings(Section):
 
 
 class ControlSettings(Section):
-    frames: Annotated[int, Field(ge=0, le=10**5)] = 60
+    frames: Annotated[int, Field(ge=0, le=10**5)] = 40
     temperature_k: Temperature = 330.0
     spacing_fs: Spacing = 500
     labeller: Labeller = Labeller()

@@ -48,10 +48,9 @@ def fit(data: str | Path, settings: Mapping[str, Any], model_path: str | Path, s
         for name, values, unit in zip(parity._fields, parity, ("eV/atom", "eV/angstrom"), strict=True):
             points = rng.choice(values, min(values.shape[1], _PLOTTED), replace=False, axis=1)
             scores[f"{part}_{name}"] = ("label_or_model", f"{part}_{name}_point"), points, {"units": unit}
-    for name, variable in scores.variables.items():
-        variable.attrs.setdefault(
-            "units", {"atom": "meV/atom", "angstrom": "meV/angstrom"}.get(str(name).split("_")[-1], "1")
-        )
+    for key, variable in scores.variables.items():
+        per = str(key).partition("_mev_per_")[2]
+        variable.attrs.setdefault("units", f"meV/{per}" if per else "1")
     fitting = "-".join(str(layer.bias.shape[-1]) for layer in model.fittings[:-1])
     sizes = {"frames": len(frames["train"]), "test_frames": len(frames["test"]), "fitting": fitting}
     write_dataset(

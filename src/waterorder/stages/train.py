@@ -83,12 +83,8 @@ def _line(point: Mapping[str, float], steps: int) -> str:
 
 
 def _identity(corpus: Corpus, train: np.ndarray, test: np.ndarray, settings: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(
-        json.dumps(
-            [settings, corpus.elements, fingerprint("fitting", "potentials/deep", "potentials/search.py")]
-        ).encode()
-    )
-    arrays = [train, test, corpus.energies]
+    digest = hashlib.sha256(json.dumps([settings, corpus.elements, fingerprint("fitting/training.py")]).encode())
+    arrays: list[Any] = [train, test, corpus.energies]
     for group in corpus.groups:
         arrays += [group.examples.positions, group.examples.cell, group.examples.forces, group.examples.virial]
     for array in arrays:

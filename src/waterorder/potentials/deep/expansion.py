@@ -44,9 +44,9 @@ def from_unit(x: Any) -> Any:
 class Table(eqx.Module):
     """The coefficients for one type of centre. Terms run through the types of neighbour."""
 
-    radial: Float[Array, "term channel"]  # for the column s
-    angular: Float[Array, "term channel"]  # for the three other columns
-    background: Float[Array, " channel"]  # the first column with every slot empty
+    radial: Float[Any, "term channel"]  # for the column s
+    angular: Float[Any, "term channel"]  # for the three other columns
+    background: Float[Any, " channel"]  # the first column with every slot empty
     sizes: tuple[int, ...] = eqx.field(static=True)
 
 

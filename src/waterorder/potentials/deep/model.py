@@ -37,11 +37,11 @@ class Form(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """One layer of a family of networks. Leading axes say which network."""
+    """One layer of a family of networks. Leading axes say which network. Arrays are NumPy's or JAX's."""
 
-    weights: Float[Array, "... inputs outputs"]
-    bias: Float[Array, "... outputs"]
-    step: Float[Array, "... outputs"] | None = None  # DeePMD-kit's `idt`
+    weights: Float[Any, "... inputs outputs"]
+    bias: Float[Any, "... outputs"]
+    step: Float[Any, "... outputs"] | None = None  # DeePMD-kit's `idt`
 
 
 Network = tuple[Layer, ...]
@@ -66,11 +66,11 @@ class DeepModel(eqx.Module):
     """A whole model, as its file holds it."""
 
     form: Form = eqx.field(static=True)
-    mean: Float[Array, " type"]  # of s, by the centre's type
-    spread: Float[Array, "type 2"]  # of s, and of the three other columns
+    mean: Float[Any, " type"]  # of s, by the centre's type
+    spread: Float[Any, "type 2"]  # of s, and of the three other columns
     embeddings: Network  # by centre, then neighbour
     fittings: Network  # by centre; the last layer is linear
-    offsets: Float[Array, " type"]  # eV for each atom. They are large, so callers add them in float64.
+    offsets: Float[Any, " type"]  # eV for each atom. They are large, so callers add them in float64.
 
     def environment(self, centre: int, pairs: Sequence[Pairs]) -> Float[Array, "centre 4 channel"]:
         """Σ g(Q₀) Q / Σ sel over the `sel` slots, the empty ones included, with the networks run on every pair."""

@@ -49,9 +49,9 @@ class DeepPotential(Potential):
     def start(self, positions: Positions, cell: Cell) -> Listing:
         """An incomplete list, so that the first call makes its own."""
         atoms, types = len(self.order), len(self.search.counts)
-        codes = tuple(np.zeros((atoms, slots), np.int32) for slots in self.search.slots)
-        neighbours = Neighbours(np.zeros((atoms, 3)), codes, *np.zeros((2, types), np.int32))
-        return jax.device_put(Listing(neighbours, np.zeros((atoms, 3)), np.eye(3), np.False_))
+        codes = tuple(jnp.zeros((atoms, slots), jnp.int32) for slots in self.search.slots)
+        neighbours = Neighbours(jnp.zeros((atoms, 3)), codes, *jnp.zeros((2, types), jnp.int32))
+        return Listing(neighbours, jnp.zeros((atoms, 3)), jnp.eye(3), jnp.zeros((), bool))
 
     def __call__(self, positions: Positions, cell: Cell, carry: Listing, *, virial: bool = False) -> Field:
         search, positions = self.search, jnp.asarray(positions)[self.order]

@@ -1,0 +1,13 @@
+from waterorder.runtime import job
+
+with job(snakemake):
+    from waterorder.io.frames import load_water
+    from waterorder.io.labelled import write_systems
+    from waterorder.stages.label import label
+
+    settings = snakemake.params.settings
+    start, stop = settings["frames"]
+    frames = load_water(snakemake.input.frames, frames=f"{start}:{stop}")
+    folder = snakemake.log[0].removesuffix(".log")
+    system = label(settings["name"], frames.coordinates.values, frames.cell.values, settings["labeller"], start, folder)
+    write_systems([system], snakemake.output.labelled, settings)
