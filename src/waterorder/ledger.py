@@ -19,12 +19,13 @@ from waterorder.io.atomic import replacing
 
 RESULTS = Path("results")
 _CACHE = Path(".snakemake/waterorder")
+_SNAKEMAKE_RECORDS = ("metadata", "incomplete")
 _DATA = (".nc", ".dp")  # what later jobs build on. Users may edit tables and figures.
 
 
 def keep_records_with_results() -> None:
     """Point Snakemake's records at the results folder. Call it before Snakemake opens them."""
-    for name in ("metadata", "incomplete"):
+    for name in _SNAKEMAKE_RECORDS:
         link, records = Path(".snakemake", name), RESULTS / "provenance" / name
         records.mkdir(parents=True, exist_ok=True)
         link.parent.mkdir(exist_ok=True)
@@ -47,10 +48,12 @@ def record(outputs: Iterable[str], finished: bool) -> None:
 def verify(is_output: Callable[[str], bool]) -> None:
     """Give intact results their original times back, and refuse data that no job of this folder wrote."""
     faults = []
+    # As after `rm -r .snakemake/metadata/`, which follows the link. No change of a setting would then be noticed.
+    forgotten = not any(next((RESULTS / "provenance" / name).iterdir(), None) for name in _SNAKEMAKE_RECORDS)
     for folder, subfolders, names in os.walk(RESULTS):
         subfolders[:] = set(subfolders) - {"provenance"}
         for path in (Path(folder, name) for name in names if not name.startswith(".")):
-            if not _entry(path).exists():
+            if forgotten or not _entry(path).exists():
                 if path.suffix in _DATA and is_output(str(path)):
                     faults.append(f"{path} has no record in {RESULTS}/provenance, so its settings are unknown")
                 continue

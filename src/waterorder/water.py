@@ -16,6 +16,7 @@ SITE = 0.8  # Å: virtual sites lie nearer to their oxygen than this (TIP5P's, a
 SOLUTE_RANGE = 4.0  # Å
 _COVALENT = 1.8  # Å: an oxygen nearer than this to another element is bonded to it
 _USUAL_BOND = (0.85, 1.15)  # Å, limits of the median
+_FEW_HYDROGENS = 12  # so few bonds may well be stretched together
 _USUAL_CONTACT = (2.2, 3.5)  # Å, limits of the median distance to the nearest oxygen
 _CLOSEST = {"O-H": 0.55, "O-O": 1.9, "other": 1.0}  # Å
 
@@ -67,7 +68,8 @@ def _molecules(
     counts = np.bincount(owner[bonded], minlength=len(oxygens))
     bonded = bonded[counts[owner[bonded]] == 2]
     bonds = bonded[np.argsort(owner[bonded], kind="stable")].reshape(-1, 2)
-    if not len(bonds) or not _USUAL_BOND[0] < _median(length[bonds]) < _USUAL_BOND[1] or counts.max() > 4:
+    longest = _USUAL_BOND[1] if len(hydrogens) > _FEW_HYDROGENS else BOND
+    if not len(bonds) or not _USUAL_BOND[0] < _median(length[bonds]) <= longest or counts.max() > 4:
         raise InputError(_why_no_water(len(oxygens), length))
     if length.min() < _CLOSEST["O-H"]:
         raise InputError(f"a hydrogen is only {length.min():.2f} Å from an oxygen, an impossible contact. {_CHECK}")

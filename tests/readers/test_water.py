@@ -11,6 +11,7 @@ from waterorder.io.elements import identify
 from waterorder.io.snapshot import Atoms
 from waterorder.neighbours import within
 from waterorder.surface import FEWEST_NEIGHBOURS, LOPSIDED, RANGE, at_surface
+from waterorder.water import find_water
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -98,3 +99,9 @@ def test_without_hydrogens_an_oxygen_of_a_solute_is_still_not_water(cubic):
 
     assert 0 not in result["source_index"]
     assert result.attrs["found"].endswith("other atoms: 1 O, 1 C")
+
+
+def test_one_stretched_molecule_is_still_water():
+    water = find_water(np.array([[0, 0, 0], [1.2, 0, 0], [-0.2, 0.9, 0]]), np.array([8, 1, 1]), None)
+
+    assert water.atoms.tolist() == [[0, 1, 2]]

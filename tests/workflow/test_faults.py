@@ -86,3 +86,10 @@ def test_the_cause_of_a_failed_job_reaches_the_terminal(empty):
 
     assert "Error: The simulation blew up at step" in empty.run(succeeds=False)
     assert not list(empty.results.rglob("*.nc"))
+
+
+def test_results_whose_recorded_settings_were_deleted_are_refused(study):
+    for record in (study.folder / ".snakemake/metadata").iterdir():
+        record.unlink()
+
+    assert "its settings are unknown" in study.configure(seed=2).run("local_order", "--dry-run", succeeds=False)
