@@ -14,6 +14,8 @@ include: "rules/analysis_inputs.smk"
 include: "rules/classify.smk"
 include: "rules/report.smk"
 include: "rules/deep.smk"
+include: "rules/validation.smk"
+include: "rules/active.smk"
 
 
 rule all:
@@ -31,6 +33,12 @@ rule local_order:
 
 rule deep_potential:
     """How much data a deep potential needs: gather, train, sweep, cross-validate."""
+    input:
+        "results/report.html",
+
+
+rule validation:
+    """Whether a potential can be trusted: simulate, observe, judge, and mend by active learning."""
     input:
         "results/report.html",
 

@@ -49,7 +49,7 @@ class ValidationPlan:
             "correlated": list(self._deep.runs["control"]),
         }
         models: dict[str, Model] = {}
-        for entry in entries:
+        for entry in (self._whole.potential if entry == "potential" else entry for entry in entries):
             if entry in BUILT_IN_POTENTIALS:
                 found = {entry: Model(entry, entry)}
             elif entry in groups:

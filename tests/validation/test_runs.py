@@ -122,16 +122,11 @@ def test_a_frame_that_the_labeller_fails_on_gives_way_to_the_next(monkeypatch):
         return System(name, ("O", "H", "H"), positions, cell[None], np.zeros(1), positions, None, np.array([number]))
 
     monkeypatch.setattr(active_labels, "label", label)
-    frames = water_frames(np.zeros((4, 3, 3)), np.eye(3))
+    frames, settings = water_frames(np.zeros((4, 3, 3)), np.eye(3)), {"name": "a", "count": 2}
 
-    assert active_labels.labelled(
-        frames, {"name": "a", "count": 2, "labeller": {"fails": [0, 2]}}, ""
-    ).numbers.tolist() == [
-        1,
-        3,
-    ]
+    assert active_labels.labelled(frames, settings | {"labeller": {"fails": [0, 2]}}, "").numbers.tolist() == [1, 3]
     with pytest.raises(SimulationError, match="No convergence"):
-        active_labels.labelled(frames, {"name": "a", "count": 2, "labeller": {"fails": [0, 1, 3]}}, "")
+        active_labels.labelled(frames, settings | {"labeller": {"fails": [0, 1, 3]}}, "")
 
 
 def test_labels_of_another_method_are_not_mixed_into_the_data(tmp_path):

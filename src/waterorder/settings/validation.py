@@ -12,7 +12,7 @@ from waterorder.settings.sampling import File, Temperature, existing
 from waterorder.settings.section import Section
 
 FRAME_SPACING = 100.0  # fs
-MODEL_NAMES = ("ttm3f", "qtip4pf", "trained", "smallest", "sweep", "fixed", "correlated", "active")
+MODEL_NAMES = ("potential", "ttm3f", "qtip4pf", "trained", "smallest", "sweep", "fixed", "correlated", "active")
 _MOST_SEGMENTS = 200  # Snakemake walks a chain of jobs by recursion
 
 
@@ -74,7 +74,7 @@ class Tolerances(Section):
 
 
 class ValidationSettings(Section):
-    models: list[Model] = Field(default=["ttm3f", "smallest", "trained"])
+    models: list[Model] = Field(default=["potential", "ttm3f", "smallest", "trained"])
     densities_for: Literal["reference", "all"] = "reference"
     reference: Model | None = None
     molecules: Annotated[int, Field(ge=32, le=limits.BOX_MOLECULES)] = 64

@@ -1,0 +1,8 @@
+from waterorder.runtime import job
+
+with job(snakemake):
+    from waterorder.io.frames import write_frames
+    from waterorder.stages.active_exploration import explored
+
+    settings = snakemake.params.settings
+    write_frames(explored(settings, snakemake.input.committee), snakemake.output.frames, settings)

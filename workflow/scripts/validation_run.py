@@ -1,0 +1,8 @@
+from waterorder.runtime import job
+
+with job(snakemake):
+    from waterorder.stages.validate import run_segment
+
+    settings, files = snakemake.params.settings, snakemake.input
+    model, previous = settings["potential"] or files.model[0], next(iter(files.previous), None)
+    run_segment(settings, model, files.start, previous, snakemake.output.samples)
