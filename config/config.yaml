@@ -1,7 +1,7 @@
 # The quick preset, and the default of every key. config/README.md explains each one.
 
 seed: 1
-potential: ttm3f  # or qtip4pf, or the path of a .dp model
+potential: ttm3f  # or qtip4pf, the path of a .dp model, or a model of this run: trained, active
 precision: single
 temperatures_k: [240, 300, 360]
 block_snapshots: 300  # per quench job and descriptor job
@@ -65,3 +65,66 @@ two_state:
   smoothing_angstrom2: 0.003
   block_fs: 1000
   frequencies_thz: [1.5, 5.5, 11.9]
+
+deep_potential:
+  data: null  # null: make frames as below; `published`: the second paper's SCAN set; or your files and folders
+  published_source: https://raw.githubusercontent.com/marciosampaio/Water-Deep-Potential-Training-Data-Set-/c4b8ed3ef390c16ad6d087016f294fb7dba9fe1a
+  reading: {types: null, cell: null, length_unit: null, energy_unit: null, key_prefix: null, format: null}
+  bad_frames: stop
+  labeller: {calculator: ttm3f, arguments: {}}  # or any ASE calculator: see docs/deep-potential-study.md
+  block_frames: 100
+  sampling:
+    molecules: 64
+    temperatures_k: [300, 600]
+    densities_g_cm3: [0.88, 1.0, 1.2]
+    frames_per_state: 30
+    spacing_fs: 500
+    equilibration_ps: 2
+    bond_spread_angstrom: 0.071
+    angle_spread_degrees: 8
+  training:
+    recipe: fast
+    steps: 1000  # null: the recipe's own length, which a model for real use wants
+    fitting: null
+  study:
+    test_share: 0.1
+    fractions: [0.1, 0.3, 1.0]
+    folds: 3
+    target_force_mev_per_angstrom: 50
+    target_energy_mev_per_atom: 1
+  control:
+    frames: 40
+    temperature_k: 330
+    spacing_fs: 500
+    labeller: {calculator: ttm3f, arguments: {}}
+
+validation:
+  models: [potential, ttm3f, smallest, trained]  # also qtip4pf, a .dp path, sweep, fixed, correlated, active; [] for none
+  densities_for: reference  # or all
+  reference: null  # null takes the largest trained model, or else the first
+  molecules: 64
+  timestep_fs: 0.5
+  thermostat_time_fs: 100
+  pressure_bar: 1
+  segment_ps: 100  # per job
+  liquid: {temperature_k: 300, density_g_cm3: 0.997, equilibration_ps: 0.5, production_ps: 10}
+  density: {temperatures_k: [300], equilibration_ps: 1, production_ps: 2}
+  ice: {molecules: 96, temperature_k: 273, equilibration_ps: 0.5, production_ps: 1}
+  tolerances:
+    structure_percent: 3
+    density_percent: 1
+    diffusion_percent: 15
+    band_per_cm: 20
+    drift_mev_per_molecule_ps: 0.1
+  experiment_rdf: null  # a file of r and g_OO, or of r, g_OO, g_OH and g_HH
+
+active_learning:
+  rounds: 0  # 0 leaves it out
+  initial: decorrelated  # or consecutive, or data
+  initial_frames: 12
+  frames_per_round: 12
+  test_frames: 24
+  committee: 3
+  exploration_ps: 1
+  most_disagreement_ev_per_angstrom: 1
+  training_steps: null  # null takes deep_potential.training.steps

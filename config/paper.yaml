@@ -30,3 +30,22 @@ classify:
 
 two_state:
   block_fs: 2500
+
+deep_potential:
+  data: published  # 18,000 frames: 16,200 to train on and 1800 to test
+  block_frames: 500
+  sampling: {frames_per_state: 3000, spacing_fs: 1000, equilibration_ps: 20}
+  training: {recipe: paper, steps: 2000000}
+  study:
+    fractions: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
+    folds: 10
+  control: {frames: 9500, spacing_fs: 1000}
+
+# The paper's temperatures for the density and its lengths at constant pressure are not known to us.
+validation:
+  models: [sweep, correlated, ttm3f]
+  densities_for: all
+  molecules: 512
+  liquid: {equilibration_ps: 100, production_ps: 2000}
+  density: {temperatures_k: [270, 300, 330, 360], equilibration_ps: 100, production_ps: 400}
+  ice: {equilibration_ps: 20, production_ps: 180}
