@@ -14,6 +14,7 @@ BENCHMARKS = {
     "floor": [],
     "descriptors": [],
     "describe": [],
+    "observe": [],
     "classifiers": [],
     "deep_training": ["$DEEPMD_DATA", "$DEEPMD_BIN"],
     "deep_md": ["$DEEPMD_MODEL", "$DEEPMD_BIN"],
