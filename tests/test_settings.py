@@ -64,3 +64,10 @@ def test_blocks_hold_every_snapshot_once_and_in_order(block, segment):
     ]
 
     assert snapshots == list(range(600))
+
+
+@pytest.mark.parametrize(("spacing", "windows"), [(25, {0, 100, 250}), (100, {0, 250}), (1000, {0})])
+def test_the_default_cells_keep_the_windows_that_a_trajectory_resolves(spacing, windows):
+    cells = load({"trajectories": [OWN | {"frame_spacing_fs": spacing}]}).classify.cells
+
+    assert {window for group in cells for window in group.window_fs} == windows

@@ -4,29 +4,32 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 from ase import Atoms
 from ase.calculators.calculator import Calculator, PropertyNotImplementedError, all_changes
 from ase.stress import full_3x3_to_voigt_6_stress
 
-from waterorder.cell import volume
+from waterorder.cell import is_similar, volume
 from waterorder.errors import InputError
 from waterorder.io.potential import check_potential, load_potential
 from waterorder.potentials.classical import MODELS
 from waterorder.potentials.contract import Precision
 from waterorder.potentials.evaluator import Evaluator
+from waterorder.runtime import compilation_cache
 
 _CERTAIN_BOND = 1.15  # Å: no other oxygen comes as near to a hydrogen
-_REBUILD_STRAIN = 0.03  # beyond which a potential's buffers are sized anew
 
 
 def calculator(potential: str | os.PathLike[str], precision: Precision = "single") -> Calculator:
     """An ASE calculator of energy, forces and stress for "ttm3f", "qtip4pf" or the path of a `.dp` model.
 
     Atoms may come in any order, and molecules may be cut by the boundary. `precision="double"` also tightens the Ewald
-    sum and the dipole solver.
+    sum and the dipole solver. If JAX has no compilation cache yet, it is given ours.
     """
     check_potential(os.fspath(potential), precision)
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", compilation_cache())
     return WaterCalculator(os.fspath(potential), precision)
 
 
@@ -72,11 +75,7 @@ class WaterCalculator(Calculator):
 
     def _still_fits(self, atoms: Atoms) -> bool:
         old = self._built_for
-        return (
-            np.array_equal(old.numbers, atoms.numbers)
-            and np.array_equal(old.pbc, atoms.pbc)
-            and np.allclose(old.cell.array, atoms.cell.array, rtol=0, atol=_REBUILD_STRAIN * old.cell.lengths().min())
-        )
+        return np.array_equal(old.numbers, atoms.numbers) and is_similar(_cell(atoms), _cell(old))
 
 
 def _cell(atoms: Atoms) -> np.ndarray | None:

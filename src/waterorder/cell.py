@@ -10,3 +10,10 @@ def widths(cell: np.ndarray) -> np.ndarray:
 
 def volume(cell: np.ndarray) -> float:
     return float(abs(np.linalg.det(cell)))
+
+
+def is_similar(cell: np.ndarray | None, other: np.ndarray | None) -> bool:
+    """Whether two cells differ by under 3%, so that buffers sized for one serve the other. None is a cluster's."""
+    if cell is None or other is None:
+        return cell is other
+    return bool(np.all(abs(cell - other) <= 0.03 * np.linalg.norm(other, axis=1, keepdims=True)))

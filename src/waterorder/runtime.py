@@ -18,12 +18,15 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def compilation_cache() -> str:
+    return str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "waterorder", "jax"))
+
+
 def configure(threads: int | None = None) -> int:
     """Set the thread count (default: every core) and JAX's cache. Call it before importing the array libraries."""
     threads = threads or available_cores()
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "waterorder"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "jax"))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", compilation_cache())
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # jobs may share a GPU
     if threads == 1:

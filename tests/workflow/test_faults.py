@@ -45,7 +45,7 @@ def test_a_full_disk_is_named_and_keeps_the_old_file(tmp_path):
         pytest.skip("needs a mount namespace, for a small disk")
     script = """
         mount -t tmpfs -o size=128k none "$1" && cd "$1" && echo old > out.nc
-        waterorder simulate --potential qtip4pf --molecules 16 --temperature 300 --steps 400 --every 1 --threads 1 -o out.nc
+        waterorder simulate --potential qtip4pf --molecules 16 --temperature 300 --steps 400 --every 1 -o out.nc
         echo "$?" $(ls -A) $(cat out.nc)
     """
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path]

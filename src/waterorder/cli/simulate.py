@@ -65,7 +65,7 @@ def simulate(
     options.require_range("--density", density, *limits.DENSITY)
     options.require_range("--timestep", timestep, 0, 10)
     options.require_range("--thermostat-time", thermostat_time, limits.THERMOSTAT_STEPS * timestep, 1e9)
-    options.protect(output, start, topology)
+    options.protect(output, start, topology, Path(cell) if cell else None)
     runtime.configure(threads)
 
     from collections import deque

@@ -73,6 +73,10 @@ def temperature_name(kelvin: float) -> str:
 def load(config: Mapping[str, Any]) -> Settings:
     """Validate a config, or raise one error that names every fault."""
     try:
-        return Settings.model_validate(config)
+        settings = Settings.model_validate(config)
     except ValidationError as error:
         raise InputError(explain(error, Settings)) from None
+    if settings.trajectories and settings.classify.cells == ClassifySettings().cells:
+        coarsest = max(entry.spacing_fs for entry in settings.trajectories)
+        return settings.model_copy(update={"classify": settings.classify.resolved_by(coarsest)})
+    return settings

@@ -94,6 +94,15 @@ class ClassifySettings(Section):
             raise ValueError("validation_fraction and test_fraction must together be 0.9 at most")
         return self
 
+    def resolved_by(self, spacing_fs: float) -> Self:
+        """The same cells, less those whose window is too short for frames so far apart."""
+        groups = [
+            group.model_copy(update={"window_fs": windows})
+            for group in self.cells
+            if (windows := [window for window in group.window_fs if not 0 < window < 2 * spacing_fs])
+        ]
+        return self.model_copy(update={"cells": groups})
+
     def check_runs(self, runs: Mapping[str, tuple[int, float]]) -> None:
         """Refuse cells that the runs cannot serve. `runs` maps each temperature to (frames, their spacing in fs)."""
         windows = {0.0} | {window for group in self.cells for window in group.window_fs}

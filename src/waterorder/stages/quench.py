@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import xarray as xr
 
+from waterorder.cell import is_similar
 from waterorder.io.frames import water_frames
 from waterorder.io.potential import load_potential
 from waterorder.potentials.contract import Potential, Precision, Status
@@ -46,12 +47,14 @@ def inherent_structures(
         for frames in chunks:
             coordinates = frames["coordinates"].values
             cells = frames["cell"].values if "cell" in frames else [None] * len(coordinates)
+            fixed = "cell" not in frames or np.all(cells == cells[0])
             potentials = []
             for positions, cell in zip(coordinates, cells, strict=True):
-                if sized is None or not np.array_equal(cell, sized_for):  # type: ignore[arg-type]
-                    sized, sized_for = load_potential(potential, positions, cell, precision), cell
+                if sized is None or not is_similar(cell, sized_for):
+                    roomy = cell if fixed else 1.02 * cell  # so that a breathing cell needs one compilation
+                    sized, sized_for = load_potential(potential, positions, roomy, precision), cell
                 potentials.append(sized)
-            if jax.default_backend() != "cpu" and potentials[0] is potentials[-1]:
+            if jax.default_backend() != "cpu" and fixed:
                 results = quench_batch(potentials[0], coordinates, cells[0], *goal)
                 progress(len(results))
             else:
