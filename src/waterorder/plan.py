@@ -77,7 +77,7 @@ class Plan:
 
     def own_file(self, temperature: str, structure: str) -> str | None:
         entry = self.own.get(temperature)
-        return entry and (entry.path if structure == "thermal" else entry.inherent)
+        return None if entry is None else entry.path if structure == "thermal" else entry.inherent
 
     def quench_settings(self, block: str) -> dict[str, Any]:
         """The block "check" is relaxed by another minimiser, to show how far the label depends on that choice."""

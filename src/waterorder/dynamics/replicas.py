@@ -11,7 +11,7 @@ from waterorder.potentials.compiling import compiled
 
 
 @compiled
-def _stretch_together(integrators: Any, potential: Any, states: Any, steps: int) -> tuple[list[Any], jax.Array]:
+def _stretch_together(integrators: Any, potential: Any, states: Any, steps: jax.Array) -> tuple[list[Any], jax.Array]:
     integrator, state = jax.tree.map(lambda *leaves: jnp.stack(leaves), *zip(integrators, states, strict=True))
     state, _ = jax.vmap(stretch, (0, None, 0, None))(integrator, potential, state, steps)
     return [jax.tree.map(lambda leaf: leaf[n], state) for n in range(len(states))], state.field.status.any()  # noqa: B023

@@ -17,7 +17,10 @@ _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
 }
 # Trying out many versions of each small matrix product would take a GPU minutes.
-OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": _CPU_OPTIONS,
+    "gpu": {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False},
+}
 
 
 def compiled(function: Callable[..., Any], static: tuple[str, ...] = ()) -> Any:

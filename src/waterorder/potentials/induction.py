@@ -52,7 +52,7 @@ def induce(
         iteration = jnp.where(curvature > 0, iteration + 1, _MAX_ITERATIONS)
         return mutual + length * direction, residual, residual + remaining / squared * direction, remaining, iteration
 
-    start = (mutual, residual, residual, jnp.sum(residual**2), jnp.int32(0))
+    start: tuple[Array, ...] = (jnp.asarray(mutual), residual, residual, jnp.sum(residual**2), jnp.int32(0))
     mutual, residual, *_, iterations = lax.while_loop(unfinished, iterate, start)
     mutual += 0.9 * residual  # a last step for free: the system's eigenvalues lie near 1.1
     return Induced(direct + mutual, jnp.concatenate([mutual[None], history[:-1]]), iterations < _MAX_ITERATIONS)

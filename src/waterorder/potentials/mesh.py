@@ -52,7 +52,7 @@ class SplinesAtSites(NamedTuple):
         offsets = np.tensordot(strides, np.indices([order] * 3, np.int32), 1)[..., None]
         starts = lax.optimization_barrier(sum(self.corners[axis] * strides[axis] for axis in range(3)))
         values = mesh.ravel().at[starts + offsets].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        partial = {(): lax.optimization_barrier(values)}
+        partial: dict[tuple[int, ...], Array] = {(): lax.optimization_barrier(values)}
         for axis in range(3):
             partial = {
                 orders: lax.optimization_barrier(_contract(partial[orders[:-1]], self.splines[orders[-1]][axis]))

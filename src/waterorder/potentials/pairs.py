@@ -27,7 +27,7 @@ class PairList(NamedTuple):
     radius: Scalar  # out to which the list was complete
 
     def gather(self, values: Float[Array, "... molecule"]) -> Float[Array, "... slot molecule"]:
-        rows = np.arange(0, values.size, values.shape[-1], np.int32).reshape(*values.shape[:-1], 1, 1)
+        rows = np.arange(0, values.size, values.shape[-1], dtype=np.int32).reshape(*values.shape[:-1], 1, 1)
         flat = lax.optimization_barrier(values).ravel()
         return flat.at[rows + self.partners].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

@@ -58,10 +58,12 @@ class Attempt(NamedTuple):
         minimiser, carry, result = self
         field = potential(minimiser.trial, cell, potential.forget(carry))
         sound, max_force = field.status == 0, longest(field.forces)
-        point, carry = jax.tree.map(
+        (coordinates, energy, force), carry = jax.tree.map(
             partial(jnp.where, sound), ((minimiser.trial, field.energy, max_force), field.carry), (result[:3], carry)
         )
-        result = Quenched(*point, result.evaluations + 1, sound & (max_force < tolerance), field.status)
+        result = Quenched(
+            coordinates, energy, force, result.evaluations + 1, sound & (max_force < tolerance), field.status
+        )
         return Attempt(minimiser.update(field.forces, sound), carry, result)
 
 

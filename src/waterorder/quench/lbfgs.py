@@ -22,13 +22,13 @@ class Memory(NamedTuple):
     curvatures: Float[Array, " pair"]  # s·y
     inverse: Float[Array, "pair pair"]  # of the matrix sᵢ·yⱼ for i no later than j
     scale: Scalar  # of the inverse Hessian in unexplored directions
-    count: Scalar
+    stored: Scalar  # how many pairs ever
 
     def remember(self, step: Move, change: Move, usable: Array) -> "Memory":
         """Replace the oldest pair, if the new one is usable and shows positive curvature."""
         curvature = step @ change
         usable &= curvature > 1e-3 * jnp.sqrt((step @ step) * (change @ change))
-        slot = self.count % _MEMORY
+        slot = self.stored % _MEMORY
         newest = jnp.arange(_MEMORY) == slot
         kept = jnp.where(newest | newest[:, None], 0, self.inverse)
         column = (newest - kept @ (self.steps @ change)) / curvature
@@ -38,7 +38,7 @@ class Memory(NamedTuple):
             jnp.where(usable & newest, curvature, self.curvatures),
             jnp.where(usable, jnp.where(newest, column[:, None], kept), self.inverse),
             jnp.where(usable, jnp.sqrt((step @ step) / (change @ change)), self.scale),
-            self.count + usable,
+            self.stored + usable,
         )
 
     def newton_step(self, gradient: Move) -> Move:

@@ -51,7 +51,9 @@ def inherent_structures(
             potentials = []
             for positions, cell in zip(coordinates, cells, strict=True):
                 if sized is None or not is_similar(cell, sized_for):
-                    roomy = cell if fixed else 1.02 * cell  # so that a breathing cell needs one compilation
+                    roomy = (
+                        cell if cell is None or fixed else 1.02 * cell
+                    )  # so that a breathing cell needs one compilation
                     sized, sized_for = load_potential(potential, positions, roomy, precision), cell
                 potentials.append(sized)
             if jax.default_backend() != "cpu" and fixed:
