@@ -2,15 +2,18 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from ase import Atoms
+from ase.calculators.lj import LennardJones
 from typer.testing import CliRunner
 
 from waterorder.cli import application
 from waterorder.deep_plan import scaled_fitting
-from waterorder.errors import InputError
+from waterorder.errors import InputError, SimulationError
 from waterorder.fitting.corpus import prepare
 from waterorder.fitting.recipe import Misfit
 from waterorder.fitting.scoring import compare, score
@@ -120,9 +123,6 @@ def test_frames_with_more_neighbours_than_sel_are_not_scored(labelled, model):
 
 
 def test_any_ase_calculator_can_label(labelled):
-    from ase import Atoms
-    from ase.calculators.lj import LennardJones
-
     labeller = {"calculator": "ase.calculators.lj.LennardJones", "arguments": {"sigma": 0.9}}
 
     system = label("run", labelled.positions[:2], labelled.cells[0], labeller, first=5)
@@ -135,3 +135,17 @@ def test_any_ase_calculator_can_label(labelled):
     assert system.virials[1] == pytest.approx(-atoms.get_stress(voigt=False) * atoms.get_volume())
     with pytest.raises(InputError, match="Cannot start the labeller"):
         label("run", labelled.positions, labelled.cells, {"calculator": "no.such.Thing", "arguments": {}})
+
+
+def test_labels_from_an_unconverged_cp2k_are_refused(labelled, tmp_path, monkeypatch):
+    calculate = LennardJones.calculate
+
+    def warn_as_cp2k_does(self, *arguments):
+        Path(self.directory, "cp2k.out").write_text(" *** WARNING in qs_scf.F:601 :: SCF run NOT converged ***")
+        calculate(self, *arguments)
+
+    monkeypatch.setattr(LennardJones, "calculate", warn_as_cp2k_does)
+    labeller = {"calculator": "ase.calculators.lj.LennardJones", "arguments": {}}
+
+    with pytest.raises(SimulationError, match="did not converge on frame 0"):
+        label("run", labelled.positions[:1], labelled.cells[0], labeller, folder=tmp_path / "files")

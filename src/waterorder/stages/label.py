@@ -50,6 +50,8 @@ def label(
     symbols = ("O", "H", "H") * (positions.shape[1] // 3)
     cells = np.broadcast_to(cells, (len(positions), 3, 3))
     energies, forces, virials = np.zeros(len(positions)), np.zeros(positions.shape), np.full(cells.shape, np.nan)
+    if log := Path(folder, "cp2k.out") if folder else None:
+        log.unlink(missing_ok=True)  # an earlier attempt's, which CP2K would append to
     with _opened(labeller["calculator"], labeller["arguments"], folder) as engine:
         for frame, (sites, cell) in enumerate(zip(positions, cells, strict=True)):
             atoms = Atoms(symbols, sites, cell=cell, pbc=True, calculator=engine)
@@ -60,6 +62,9 @@ def label(
             except Exception as error:  # another program's, of any kind
                 where = f"{labeller['calculator']} failed on frame {first + frame} of {name}"
                 raise SimulationError(f"{where}: {type(error).__name__}: {error}") from error
+            # CP2K before 2024 only warns of this, and ASE hands on its numbers.
+            if log and log.exists() and b"SCF run NOT converged" in log.read_bytes():
+                raise SimulationError(f"CP2K's SCF did not converge on frame {first + frame} of {name}. See {log}.")
     known = None if np.isnan(virials).all() else virials
     return System(name, symbols, positions, cells, energies, forces, known, first + np.arange(len(positions)))
 
