@@ -132,6 +132,8 @@ def test_wrong_units_of_a_whole_set_are_named(labelled):
     for length in (1 / units.BOHR, 0.1):
         with pytest.raises(InputError, match="--length-unit"):
             checked([replace(labelled, positions=length * labelled.positions, cells=length * labelled.cells)])
+    with pytest.raises(InputError, match="swapped"):
+        checked([replace(labelled, symbols=("H", "O", "O") * 16)])
     in_hartree = replace(labelled, energies=labelled.energies / units.HARTREE)
     with pytest.raises(InputError, match="hartree"):
         checked([in_hartree])

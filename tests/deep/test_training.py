@@ -106,11 +106,12 @@ def test_padding_a_smaller_system_changes_nothing(labelled, model_path):
             positions=cluster.positions[:, :size],
             forces=cluster.forces[:, :size],
         )
-        for size in (9, 48)
+        for size in (9, 48, 1)
     ]
     alone, together = prepare(parts[:1], ("O", "H"), 6.0), prepare(parts, ("O", "H"), 6.0)
 
     assert len(together.groups) == 1
+    assert [centre for centre, _ in together.pairs(np.array([2]))] == [0]
     for one, other in zip(score(model, alone), score(model, together, np.array([0])), strict=True):
         assert one == pytest.approx(other, abs=1e-4, rel=0)
 

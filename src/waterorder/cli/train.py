@@ -67,7 +67,8 @@ def train(
     kept, held = split(systems, test_share)
     if not len(kept):
         kept, held = held, kept
-    corpus = prepare(systems, elements_of(systems), CUTOFF)
+    with runtime.progress("Listing neighbours", sum(map(len, systems))) as advance:
+        corpus = prepare(systems, elements_of(systems), CUTOFF, advance)
     print(
         f"{len(corpus)} frames, worth about {effective_size(systems):.0f} independent ones: "
         f"{len(kept)} to train on and {len(held)} held out.",

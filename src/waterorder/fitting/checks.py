@@ -37,6 +37,7 @@ class _Survey(NamedTuple):
 
     overlap: np.ndarray  # the shortest distance, as a share of the least that we allow
     bond: np.ndarray  # the median distance from a hydrogen to its nearest atom
+    valence: np.ndarray  # other atoms bonded to a hydrogen, per hydrogen
     stiffness: np.ndarray  # -d(force along O-H)/d(length)
     stretch_energy: np.ndarray  # eV that the forces along O-H imply
     bond_virial: np.ndarray  # Σ bond ⊗ force over the hydrogens: most of the virial's scatter
@@ -101,13 +102,15 @@ def _faults(system: System) -> tuple[list[Fault], _Survey]:
     too_long, too_short = survey.bond > BOND_TO_HYDROGEN[1], survey.bond < BOND_TO_HYDROGEN[0]
     lengths = too_long | too_short
     overlap = (survey.overlap <= 1) & ~lengths
-    forces = ((survey.stiffness < STIFFNESS[0]) | (survey.stiffness > STIFFNESS[1])) & ~lengths & ~overlap
+    swapped = (survey.valence > 1.5) & ~lengths
+    forces = ((survey.stiffness < STIFFNESS[0]) | (survey.stiffness > STIFFNESS[1])) & ~(lengths | overlap | swapped)
     faults = [
         Fault(~finite, "a position, cell, energy or force is NaN or infinite.", True),
         Fault(flat, "the cell has no volume. For clusters use --cell none.", True),
         Fault(overlap, "atoms overlap: two are within 0.5 Å, or 1 Å if neither is hydrogen.", True),
         Fault(too_short, _wrong_lengths(survey.bond[too_short]), True),
         Fault(too_long, _wrong_lengths(survey.bond[too_long])),
+        Fault(swapped, "each hydrogen holds two other atoms. Are the elements swapped (see --types)?"),
         Fault(
             forces,
             f"the forces give O-H bonds a stiffness of {_median(survey.stiffness[forces]):.3g}, not about 40 eV/Å². "
@@ -119,10 +122,7 @@ def _faults(system: System) -> tuple[list[Fault], _Survey]:
 
 
 def _wrong_lengths(bonds: np.ndarray) -> str:
-    return (
-        f"bonds to hydrogen are {_median(bonds):.3g} long, not about 1 Å. The lengths are in other units "
-        "(see --length-unit), or the elements are swapped (see --types)."
-    )
+    return f"bonds to hydrogen are {_median(bonds):.3g} long, not about 1 Å. For other units see --length-unit."
 
 
 def _outliers(system: System, sound: np.ndarray, survey: _Survey) -> list[Fault]:
@@ -145,7 +145,7 @@ def _outliers(system: System, sound: np.ndarray, survey: _Survey) -> list[Fault]
 
 
 def _survey(system: System, usable: np.ndarray) -> _Survey:
-    survey = _Survey._make(np.full((len(system), *shape), np.nan) for shape in ((), (), (), (), (3, 3)))
+    survey = _Survey._make(np.full((len(system), *shape), np.nan) for shape in (*[()] * 5, (3, 3)))
     symbols = np.array(system.symbols)
     hydrogen = symbols == "H"
     limits = closest(["H", "X"])
@@ -157,6 +157,7 @@ def _survey(system: System, usable: np.ndarray) -> _Survey:
         if not hydrogen.any() or len(symbols) == 1:
             continue
         survey.bond[frame] = np.median(distance[hydrogen])
+        survey.valence[frame] = np.sum(~hydrogen & hydrogen[partner] & (distance < 1.15)) / hydrogen.sum()
         bonded = hydrogen & (symbols[partner] == "O") & (distance > 0)
         forces, lengths = system.forces[frame, bonded], distance[bonded]
         outward = -np.sum(forces * vector[bonded], axis=1) / lengths

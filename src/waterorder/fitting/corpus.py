@@ -78,7 +78,8 @@ class Corpus:
                     _pairs(group.search, example.positions, example.cell, example.codes, np.float32)
                 )
                 for centre, span in enumerate(group.search.spans):
-                    yield centre, [np.array(block)[:, span][:, example.present[span]].astype(float) for block in blocks]
+                    if (present := example.present[span]).any():
+                        yield centre, [np.array(block, float)[:, span][:, present] for block in blocks]
 
 
 _pairs = jax.jit(Search.pairs, static_argnums=(0, 4))

@@ -11,7 +11,6 @@ import numpy as np
 import optax
 from jaxtyping import Scalar
 
-from waterorder.errors import SimulationError
 from waterorder.fitting import PAPER_FITTING
 from waterorder.fitting.corpus import Corpus
 from waterorder.fitting.recipe import STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
@@ -41,8 +40,10 @@ class PaperRecipe(Recipe):
     def default_steps(self, epoch: int) -> int:
         return STEPS
 
-    def kernel(self, params: Any) -> ExpandedModel:
-        return expand(self._model(params, np.zeros(len(self.mean))), self.sizes)
+    def kernel(self, params: Any) -> DeepModel | ExpandedModel:
+        """Without `sizes` no expansion can follow the networks, and they run on every pair."""
+        model = self._model(params, np.zeros(len(self.mean)))
+        return expand(model, self.sizes) if self.sizes else model
 
     def rate(self, step: Scalar, steps: Scalar) -> Scalar:
         """A staircase. As in DeePMD-kit, a run shorter than one stair gets about a hundred."""
@@ -63,9 +64,7 @@ class PaperRecipe(Recipe):
             return self, state
         # New sizes must be compiled, so they are chosen with room to spare.
         sizes = sizes_needed(model, _TOLERANCE / 4, self.sizes) or sizes_needed(model, _TOLERANCE, self.sizes)
-        if sizes is None:
-            raise SimulationError(f"By step {step} an embedding has become too steep to follow. Try another seed.")
-        return dataclasses.replace(self, sizes=sizes), state
+        return dataclasses.replace(self, sizes=sizes or ()), state
 
     def finish(self, params: Any, offsets: np.ndarray) -> DeepModel:
         return jax.tree.map(lambda array: np.asarray(array, np.float64), self._model(params, offsets))

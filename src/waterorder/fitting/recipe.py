@@ -42,7 +42,7 @@ class Recipe(eqx.Module):
         """The length of a training that takes `epoch` steps to see every frame."""
 
     @abstractmethod
-    def kernel(self, params: Any) -> ExpandedModel:
+    def kernel(self, params: Any) -> DeepModel | ExpandedModel:
         """The model that a step evaluates."""
 
     @abstractmethod
