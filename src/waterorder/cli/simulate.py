@@ -97,7 +97,8 @@ def simulate(
                 new_box = settled_box if potential.endswith(".dp") else start_box
                 positions, box = new_box(molecules, density, temperature, rng)
         else:
-            frame = deque(read_water(start, **reading | {"frames": frames or "-1:"}), maxlen=1)[0].isel(frame=-1)
+            reading["frames"] = frames or "-1:"
+            frame = deque(read_water(start, **reading), maxlen=1)[0].isel(frame=-1)
             positions, box = frame["coordinates"].values, frame["cell"].values if "cell" in frame else None
             if keep_velocities and "velocities" not in frame:
                 raise InputError(f"{start} has no velocities. Leave out --keep-velocities to draw new ones.")

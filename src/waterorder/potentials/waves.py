@@ -19,7 +19,7 @@ Derivatives = Sequence[tuple[int, int, int]]
 
 # sin(2πx)/x in powers of x², for |x| ≤ 1/2, to single precision. XLA's own sine does not vectorise on a CPU.
 _SINE = np.polynomial.Chebyshev.interpolate(lambda s: 2 * np.pi * np.sinc(2 * np.sqrt(s)), 6, domain=[0, 0.25])
-_SINE_POWERS = _SINE.convert(kind=np.polynomial.Polynomial).coef
+_SINE_POWERS: np.ndarray = _SINE.convert(kind=np.polynomial.Polynomial).coef
 
 
 class WavesAtSites(NamedTuple):
