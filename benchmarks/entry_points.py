@@ -12,6 +12,7 @@ import yaml
 import waterorder
 from waterorder.descriptors import PAPER
 from waterorder.io.frames import load_water
+from waterorder.io.trajectory import Trajectory
 from waterorder.observing import observe
 from waterorder.quench import quench
 
@@ -66,7 +67,7 @@ def rows(path: Path, snapshots: int) -> list[tuple[str, float, float, float | No
         folder.command(f"describe {MD} --descriptors {','.join(PAPER)} -o shard.nc"),
         folder.job(SHARD),
     )
-    observing = seconds(observe, path / MD), folder.command(f"observe {MD} -o observed.nc"), None
+    observing = seconds(observe, Trajectory(path / MD)), folder.command(f"observe {MD} -o observed.nc"), None
     return [
         (f"MD, {WARM_UP + steps:,} steps", *md),
         (f"quench, {snapshots}", *relaxing),

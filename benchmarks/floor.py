@@ -1,14 +1,24 @@
-"""How far each force kernel is from what the processor can do, by XLA's count of its operations and bytes."""
+"""How far each force kernel is from what the processor can do, by XLA's count of its operations and bytes.
 
-from kernels import liquid, started  # isort: skip (it sets the threads, so it comes first)
+python benchmarks/floor.py [MODEL.dp]
+"""
 
+from kernels import liquid  # isort: skip (it sets the threads, so it comes first)
+
+import sys
 import time
+from unittest.mock import patch
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
+from waterorder.dynamics import Simulation
+from waterorder.dynamics.integrators import VelocityVerlet
+from waterorder.io.potential import load_potential
+from waterorder.potentials import four_site
 from waterorder.potentials.compiling import OPTIONS
+from waterorder.potentials.deep import potential as deep
 
 
 def compiled_and_seconds(function, *arguments, repeats):
@@ -33,12 +43,11 @@ def streaming_rate(megabytes):
     return 2e6 * megabytes / compiled_and_seconds(lambda x: x * 1.0001, values, repeats=int(2000 / megabytes))[1]
 
 
-def force_call(positions, potential, cell, pairs, history):
-    """A call with a current pair list and converged dipoles. XLA counts one dipole iteration, which does not run."""
-    molecules, pull_back, _ = jax.vjp(potential.molecules, positions, has_aux=True)
-    found = potential.interaction(lax.optimization_barrier(molecules), cell, pairs, history)
-    (forces,) = pull_back(type(molecules)(found.site_forces, -found.charge_derivatives, jnp.array(-1.0)))
-    return positions + 1e-30 * (forces + found.energy)
+def force_call(positions, potential, cell, carry):
+    """With no search for neighbours, and with dipoles that have converged. XLA still counts one iteration of those."""
+    with patch.object(four_site, "renewed", lambda old, *_: old), patch.object(deep, "renewed", lambda old, *_: old):
+        field = potential(positions, cell, carry)
+    return positions + 1e-30 * (field.forces + field.energy)
 
 
 square = jnp.eye(512, dtype=jnp.float32)
@@ -51,24 +60,17 @@ print(
 print("| force call | MFLOP | MB moved | arithmetic alone (ms) | traffic alone (ms) | measured (ms) |")
 print("|---|---|---|---|---|---|")
 for molecules, rate in rates.items():
-    for model in ("ttm3f", "qtip4pf"):
-        simulation = started(model, *liquid(molecules))
-        simulation.advance(10)
-        state = simulation.state
+    for model in ("ttm3f", "qtip4pf", *sys.argv[1:] * (molecules == 128)):
+        positions, cell = liquid(molecules)
+        simulation = Simulation(VelocityVerlet(0.5), load_potential(model, positions, cell), positions, cell)
+        simulation.advance(0)
         with jax.enable_x64():
-            carry = simulation.potential.forget(state.field.carry)
-            call, seconds = compiled_and_seconds(
-                force_call,
-                state.positions,
-                simulation.potential,
-                state.cell,
-                *carry,
-                repeats=max(5, 25_600 // molecules),
-            )
+            arguments = positions, simulation.potential, cell, simulation.potential.forget(simulation.state.field.carry)
+            call, seconds = compiled_and_seconds(force_call, *arguments, repeats=max(5, 25_600 // molecules))
         count = call.cost_analysis()
         work, traffic = count["flops"], count["bytes accessed"]
         print(
-            f"| {model}, {molecules} | {work / 1e6:.0f} | {traffic / 1e6:.0f} | {1000 * work / flops:.2f} | "
+            f"| {'deep' if model.endswith('.dp') else model}, {molecules} | {work / 1e6:.0f} | {traffic / 1e6:.0f} | {1000 * work / flops:.2f} | "
             f"{1000 * traffic / rate:.2f} | {1000 * seconds:.2f} |",
             flush=True,
         )

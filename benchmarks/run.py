@@ -11,9 +11,10 @@ from pathlib import Path
 
 BENCHMARKS = {
     "kernels": ["128", "1024", "4096"],
-    "floor": [],
+    "floor": ["$DEEPMD_MODEL"],
     "descriptors": [],
     "describe": [],
+    "observe": [],
     "observe": [],
     "classifiers": [],
     "deep_training": ["$DEEPMD_DATA", "$DEEPMD_BIN"],

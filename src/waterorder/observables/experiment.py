@@ -34,7 +34,7 @@ def liquid_density(temperature: float) -> Variables:
     if not min(DENSITIES) <= temperature <= max(DENSITIES):
         return {}
     return measured(
-        "density", np.polynomial.Polynomial.fit(*zip(*DENSITIES.items(), strict=True), 5)(temperature), 0.0, "g/cm3"
+        "density", np.polynomial.Polynomial.fit(list(DENSITIES), list(DENSITIES.values()), 5)(temperature), 0.0, "g/cm3"
     )
 
 
