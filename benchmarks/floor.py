@@ -67,10 +67,11 @@ for molecules, rate in rates.items():
         with jax.enable_x64():
             arguments = positions, simulation.potential, cell, simulation.potential.forget(simulation.state.field.carry)
             call, seconds = compiled_and_seconds(force_call, *arguments, repeats=max(5, 25_600 // molecules))
+        name = "deep" if model.endswith(".dp") else model
         count = call.cost_analysis()
         work, traffic = count["flops"], count["bytes accessed"]
         print(
-            f"| {'deep' if model.endswith('.dp') else model}, {molecules} | {work / 1e6:.0f} | {traffic / 1e6:.0f} | {1000 * work / flops:.2f} | "
+            f"| {name}, {molecules} | {work / 1e6:.0f} | {traffic / 1e6:.0f} | {1000 * work / flops:.2f} | "
             f"{1000 * traffic / rate:.2f} | {1000 * seconds:.2f} |",
             flush=True,
         )

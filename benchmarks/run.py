@@ -15,7 +15,6 @@ BENCHMARKS = {
     "descriptors": [],
     "describe": [],
     "observe": [],
-    "observe": [],
     "classifiers": [],
     "deep_training": ["$DEEPMD_DATA", "$DEEPMD_BIN"],
     "deep_md": ["$DEEPMD_MODEL", "$DEEPMD_BIN"],
