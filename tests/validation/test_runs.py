@@ -72,7 +72,9 @@ def test_a_run_in_segments_equals_one_in_a_piece(tmp_path):
 
 
 def test_the_chapter_finds_the_unstable_the_wrong_and_the_right_model(tmp_path):
-    plan = plan_for(models=["qtip4pf", "fixed"], segment_ps=2.5, liquid={"production_ps": 4.5}, ice={"molecules": 64})
+    (tmp_path / "measured.dat").write_text("# r g\n2.4 0\n2.8 2.6\n3.4 0.8\n7 1\n")
+    runs = {"segment_ps": 2.5, "liquid": {"production_ps": 4.5}, "ice": {"molecules": 64}}
+    plan = plan_for(models=["qtip4pf", "fixed"], experiment_rdf=str(tmp_path / "measured.dat"), **runs)
     files = {}
     for name in plan.models:
         for run in plan.runs(name):
@@ -97,6 +99,7 @@ def test_the_chapter_finds_the_unstable_the_wrong_and_the_right_model(tmp_path):
     ]
     assert bend.to_dict() == {"qtip4pf": "differs", "fixed_10": "unstable", "fixed_30": "agrees"}
     assert convergence.set_index("property").loc["stability"].tolist()[1:] == [60, 20]
+    assert "differs" in verdicts.query("property == 'g_OO curve' and against == 'experiment'")["verdict"].tolist()
     assert "UNSTABLE after" in (tmp_path / "chapter.html").read_text()
 
 

@@ -35,7 +35,7 @@ def read_rdf(path: str | Path) -> xr.Dataset:
         raise InputError(
             f"{path}: with {len(columns) + 1} columns every curve is followed by its error, but these exceed 0.5."
         )
-    variables: Variables = {"r": ("r", r)}
+    variables: Variables = {"r": ("r", r, {"units": "angstrom"})}
     for name, curve, spread in zip(CURVES, curves, errors, strict=False):
         variables |= measured(name, curve, spread, "1", "r")
     return xr.Dataset(variables)
