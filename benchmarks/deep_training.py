@@ -29,8 +29,8 @@ from waterorder.io.labelled import read_labelled
 
 FITTING = (32, 16, 4, 2)
 FRAMES, STEPS = 200, 500
-# Adam makes the embeddings steeper as it goes, and they then need longer expansions.
-LATE_SIZES = ((192, 48), (64, 96))
+# Adam steepens the embeddings as it goes, so they need longer expansions: these after 45,000 steps on SCAN.
+LATE_SIZES = ((48, 80), (96, 80))
 
 
 def seconds(action):
@@ -77,7 +77,7 @@ def main(data, programs=None):
     listing = seconds(lambda: prepare(systems, elements, CUTOFF)) / len(corpus)
     steps = {
         "`paper`, first steps": ours(corpus, recipe="paper", fitting=FITTING),
-        "`paper`, steep embeddings": ours(corpus, LATE_SIZES, recipe="paper", fitting=FITTING),
+        "`paper`, as after 45,000 steps": ours(corpus, LATE_SIZES, recipe="paper", fitting=FITTING),
         "`fast`, its own network": ours(corpus, recipe="fast"),
     }
     peer = theirs(Path(data).resolve(), Path(programs).resolve(), elements) if programs else np.nan

@@ -13,7 +13,7 @@ from numpy.polynomial import chebyshev
 from waterorder.fitting import soap
 from waterorder.fitting.corpus import Corpus
 from waterorder.fitting.recipe import STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
-from waterorder.potentials.deep.expansion import ExpandedModel, Table, from_unit, largest_weights, to_unit
+from waterorder.potentials.deep.expansion import Domain, ExpandedModel, Table
 from waterorder.potentials.deep.model import DeepModel, Form, Layer, forward
 from waterorder.potentials.deep.polynomials import basis, from_chebyshev, nodes
 
@@ -45,7 +45,7 @@ class FastRecipe(Recipe):
     def kernel(self, params: Any, xp: Any = jnp) -> ExpandedModel:
         tables = (Table(table, table, xp.zeros_like(table[0]), self.sizes[0]) for table in self.to_terms @ params[0])
         fittings = (Layer(layer[:, :-1], layer[:, -1]) for layer in params[1:])
-        return ExpandedModel(self.form, tuple(tables), tuple(fittings))
+        return ExpandedModel(self.form, self.domain, tuple(tables), tuple(fittings))
 
     def rate(self, step: Scalar, steps: Scalar) -> Scalar:
         return RATE * jnp.minimum((step + 1) / jnp.minimum(0.1 * steps, WARM_UP), 1) * (1 - step / steps)
@@ -62,17 +62,17 @@ class FastRecipe(Recipe):
         """Each embedding becomes a layer of fixed steps along s, and a layer that mixes them by least squares."""
         recipe, params = jax.tree.map(lambda array: np.asarray(array, np.float64), (self, params))
         kernel, form = recipe.kernel(params, np), self.form
-        largest = largest_weights(form)[..., None]
+        largest = np.array(self.domain.largest)[..., None]
         x = nodes(16 * _UNITS)
         values = basis(x, TERMS) @ (recipe.to_terms @ params[0]).reshape(*largest.shape[:2], TERMS, -1)
         # The outputs pass through tanh, so they are kept small, and `spread` scales them back up.
         size = 30 * abs(values).max(axis=(1, 2, 3))
         spread = np.ones(2) / (size * sum(form.sel))[:, None]
 
-        knots = from_unit(1.06 * chebyshev.chebpts2(_UNITS + 1))  # a little beyond both ends
+        knots = self.domain.shares(1.06 * chebyshev.chebpts2(_UNITS + 1))  # a little beyond both ends
         slopes = 0.3 / np.diff(knots)
         steps = Layer(slopes[None], -slopes * (knots[1:] + knots[:-1]) / 2)
-        design = np.append(forward((steps,), from_unit(x)[:, None], np), np.ones((len(x), 1)), axis=1)
+        design = np.append(forward((steps,), self.domain.shares(x)[:, None], np), np.ones((len(x), 1)), axis=1)
         mixing = np.linalg.pinv(design, rcond=1e-9) @ np.arctanh(values / size[:, None, None, None])
         first = Layer(
             slopes * (spread[:, :1, None] / largest)[..., None],
@@ -85,15 +85,15 @@ class FastRecipe(Recipe):
 def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.random.Generator) -> tuple[Recipe, Any]:
     """The channels start as the data's principal components among smooth polynomials, all of like size."""
     form = Form(corpus.elements, corpus.cutoff, SMOOTH_FROM, choose_sel(corpus), AXIS)
-    types = len(form.elements)
+    types, domain = len(form.elements), Domain.of(form)
     smooth = from_chebyshev(TERMS) / (1 + np.arange(TERMS)) ** 2
     smooth = np.kron(np.eye(types), smooth)
     covariances, centres = np.zeros((types, *smooth.shape)), np.zeros((types, 1, 1))
     for centre, pairs in corpus.pairs(rng.permutation(frames)[:STATISTICS_FRAMES]):
         blocks = []
-        for block, largest in zip(pairs, largest_weights(form)[centre], strict=True):
+        for neighbour, block in enumerate(pairs):
             columns = form.columns(block, np)
-            blocks.append(np.stack(columns, axis=1) @ basis(to_unit(columns[0] / largest), TERMS))
+            blocks.append(np.stack(columns, axis=1) @ basis(domain.to_unit(centre, neighbour, columns[0]), TERMS))
         rows = np.concatenate(blocks, axis=-1).reshape(-1, len(smooth)) @ smooth
         covariances[centre] += rows.T @ rows
         centres[centre] += len(blocks[0])
@@ -103,4 +103,4 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
     tables = np.eye(len(smooth), CHANNELS) + rng.normal(0, 0.01, (types, len(smooth), CHANNELS))
     widths = itertools.pairwise((*layer_widths(CHANNELS * AXIS, fitting), 1))
     *hidden, last = (rng.normal(0, inputs**-0.5, (types, inputs + 1, outputs)) for inputs, outputs in widths)
-    return FastRecipe(form, ((TERMS,) * types,) * types, smooth @ whitening), [tables, *hidden, 0.1 * last]
+    return FastRecipe(form, domain, ((TERMS,) * types,) * types, smooth @ whitening), [tables, *hidden, 0.1 * last]

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,7 +15,7 @@ from jaxtyping import Scalar
 from waterorder.fitting import PAPER_FITTING
 from waterorder.fitting.corpus import Corpus
 from waterorder.fitting.recipe import STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
-from waterorder.potentials.deep.expansion import ExpandedModel, expand, sizes_needed
+from waterorder.potentials.deep.expansion import Domain, ExpandedModel, expand, sizes_needed
 from waterorder.potentials.deep.model import DeepModel, Form, Layer, Network
 
 EMBEDDING = (25, 50, 100)
@@ -26,6 +27,7 @@ ENERGY_WEIGHTS = (0.02, 8.0)
 FORCE_WEIGHTS = (1500.0, 1.0)
 DECAY_STEPS = 5000
 STEPS = 2_000_000
+_FIRST_SIZE = 48  # enough for some thousand steps
 _RECHECK = 500  # steps between checks that the expansion still follows the networks
 _TOLERANCE = 2e-3  # of the expansion while training: about 1 meV/Å in the forces
 
@@ -43,7 +45,7 @@ class PaperRecipe(Recipe):
     def kernel(self, params: Any) -> DeepModel | ExpandedModel:
         """Without `sizes` no expansion can follow the networks, and they run on every pair."""
         model = self._model(params, np.zeros(len(self.mean)))
-        return expand(model, self.sizes) if self.sizes else model
+        return expand(model, self.domain, self.sizes) if self.sizes else model
 
     def rate(self, step: Scalar, steps: Scalar) -> Scalar:
         """A staircase. As in DeePMD-kit, a run shorter than one stair gets about a hundred."""
@@ -59,11 +61,11 @@ class PaperRecipe(Recipe):
         """Give the expansion as many terms as the networks have come to need, so that it is they that are trained."""
         if step % _RECHECK:
             return self, state
-        model = self.finish(params, np.zeros(len(self.mean)))
-        if sizes_needed(model, _TOLERANCE, self.sizes) == self.sizes:
+        needed = partial(sizes_needed, self.finish(params, np.zeros(len(self.mean))), self.domain, least=self.sizes)
+        if needed(_TOLERANCE) == self.sizes:
             return self, state
         # New sizes must be compiled, so they are chosen with room to spare.
-        sizes = sizes_needed(model, _TOLERANCE / 4, self.sizes) or sizes_needed(model, _TOLERANCE, self.sizes)
+        sizes = needed(_TOLERANCE / 4) or needed(_TOLERANCE)
         return dataclasses.replace(self, sizes=sizes or ()), state
 
     def finish(self, params: Any, offsets: np.ndarray) -> DeepModel:
@@ -99,5 +101,6 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
         sums[centre] += len(weights) * sum(form.sel), weights.sum(), np.sum(weights**2), np.sum(weights**2) / 3
     mean, square, other = sums[:, 1:].T / sums[:, 0].clip(1)
     spread = np.sqrt([square - mean**2, other]).T.clip(0.01)
-    sizes = tuple(tuple(32 if "H" in (a, b) else 96 for b in form.elements) for a in form.elements)  # for a while
-    return PaperRecipe(form, sizes, mean, spread), params
+    # While training, the expansion need cover only the data. Adam steepens the networks evenly along s.
+    domain = Domain.of(form, np.floor(10 * corpus.nearest.min(axis=0).clip(0.1, corpus.cutoff / 2)) / 10, knee=2.0)
+    return PaperRecipe(form, domain, ((_FIRST_SIZE,) * types,) * types, mean, spread), params

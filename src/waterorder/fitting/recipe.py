@@ -11,7 +11,7 @@ import optax
 from jaxtyping import Scalar
 
 from waterorder.fitting.corpus import Corpus
-from waterorder.potentials.deep.expansion import ExpandedModel, Sizes
+from waterorder.potentials.deep.expansion import Domain, ExpandedModel, Sizes
 from waterorder.potentials.deep.model import DeepModel, Form
 
 BLOCK = 10  # steps in one compiled call, and so between two calls of `upkeep`
@@ -35,6 +35,7 @@ class Recipe(eqx.Module):
     optimiser: ClassVar[optax.GradientTransformation]
 
     form: Form = eqx.field(static=True)
+    domain: Domain = eqx.field(static=True)
     sizes: Sizes = eqx.field(static=True)
 
     @abstractmethod

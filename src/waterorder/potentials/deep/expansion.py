@@ -5,7 +5,7 @@ basis, and the coefficients applied once per atom. Each pair of types gets as ma
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -16,7 +16,6 @@ from jaxtyping import Array, Float
 from waterorder.potentials.deep.model import DeepModel, Form, Network, Pairs, forward, select
 from waterorder.potentials.deep.polynomials import SIZES, basis, interpolation, moments, nodes
 
-KNEE = 0.2  # the share of the largest s up to which the basis resolves s evenly; beyond, it resolves r
 TOLERANCE = 3e-4  # of `expansion_error`: about 0.2 meV/Å in the forces
 
 Sizes = tuple[tuple[int, ...], ...]  # by centre, then neighbour
@@ -28,17 +27,25 @@ def closest(elements: Sequence[str]) -> Float[np.ndarray, "type type"]:
     return np.where(hydrogen[:, None] | hydrogen, 0.5, 1.0)
 
 
-def largest_weights(form: Form) -> Float[np.ndarray, "type type"]:
-    return form.weight(closest(form.elements))
+class Domain(NamedTuple):
+    """The range of s that the polynomials cover for each pair of types, and how it maps onto theirs."""
 
+    largest: tuple[tuple[float, ...], ...]
+    knee: float  # the share of the largest s up to which the basis resolves s evenly; beyond, it resolves r
 
-def to_unit(share: Any) -> Any:
-    """Map s, as a share of its largest value, onto the polynomials' interval from -1 to 1."""
-    return 2 * (1 + KNEE) * share / (share + KNEE) - 1
+    @classmethod
+    def of(cls, form: Form, nearest: np.ndarray | None = None, knee: float = 0.2) -> "Domain":
+        """For pairs down to these distances, or to `closest`."""
+        weights = form.weight(closest(form.elements) if nearest is None else nearest)
+        return cls(tuple(map(tuple, weights.tolist())), knee)
 
+    def to_unit(self, centre: int, neighbour: int, weight: Any) -> Any:
+        """From s to the interval from -1 to 1."""
+        return 2 * (1 + self.knee) * weight / (weight + self.knee * self.largest[centre][neighbour]) - 1
 
-def from_unit(x: Any) -> Any:
-    return KNEE * (x + 1) / (2 * (1 + KNEE) - (x + 1))
+    def shares(self, x: np.ndarray) -> np.ndarray:
+        """From that interval to s, as a share of the largest."""
+        return self.knee * (x + 1) / (2 * (1 + self.knee) - (x + 1))
 
 
 class Table(eqx.Module):
@@ -51,25 +58,28 @@ class Table(eqx.Module):
 
 
 class ExpandedModel(eqx.Module):
-    """A model whose embeddings are tables. It holds for pairs no nearer than `closest`."""
+    """A model whose embeddings are tables. It holds only within its domain."""
 
     form: Form = eqx.field(static=True)
+    domain: Domain = eqx.field(static=True)
     tables: tuple[Table, ...]
     fittings: Network
 
     def environment(self, centre: int, pairs: Sequence[Pairs]) -> Float[Array, "centre 4 channel"]:
         table, blocks = self.tables[centre], []
-        for block, size, largest in zip(pairs, table.sizes, largest_weights(self.form)[centre].tolist(), strict=True):
+        for neighbour, (block, size) in enumerate(zip(pairs, table.sizes, strict=True)):
             columns = self.form.columns(block)
-            blocks.append(moments(size, to_unit(columns[0] / largest), columns))
+            blocks.append(moments(size, self.domain.to_unit(centre, neighbour, columns[0]), columns))
         sums = jnp.concatenate(blocks, axis=-1)
         radial = sums[:, 0] @ table.radial + table.background
         return jnp.concatenate([radial[:, None], sums[:, 1:] @ table.angular], axis=1)
 
 
-def _factors(model: DeepModel, centre: int, neighbour: int, x: np.ndarray, xp: Any) -> tuple[Any, Any, Any]:
+def _factors(
+    model: DeepModel, domain: Domain, centre: int, neighbour: int, x: np.ndarray, xp: Any
+) -> tuple[Any, Any, Any]:
     """What a neighbour at each x adds to the first and the other columns, per unit of s; and an empty slot's term."""
-    weights = largest_weights(model.form)[centre, neighbour] * from_unit(np.append(x, -1))[:, None]
+    weights = domain.largest[centre][neighbour] * domain.shares(np.append(x, -1))[:, None]
     weights, (radial, angular) = weights.astype(model.mean.dtype), model.spread[centre]
     inputs = (weights - model.mean[centre]) / radial
     outputs = forward(select(model.embeddings, centre, neighbour), inputs, xp) / sum(model.form.sel)
@@ -77,46 +87,51 @@ def _factors(model: DeepModel, centre: int, neighbour: int, x: np.ndarray, xp: A
     return (first[:-1] - first[-1]) / weights[:-1], outputs[:-1] / angular, first[-1]
 
 
-def expand(model: DeepModel, sizes: Sizes, xp: Any = jnp) -> ExpandedModel:
+def expand(model: DeepModel, domain: Domain, sizes: Sizes, xp: Any = jnp) -> ExpandedModel:
     """Tabulate a model, differentiably if `xp` is JAX's NumPy."""
     tables = []
     for centre, row in enumerate(sizes):
         radials, angulars, background = [], [], 0
         for neighbour, size in enumerate(row):
-            radial, angular, empty = _factors(model, centre, neighbour, nodes(size), xp)
+            radial, angular, empty = _factors(model, domain, centre, neighbour, nodes(size), xp)
             radials.append(interpolation(size).astype(radial.dtype) @ radial)
             angulars.append(interpolation(size).astype(radial.dtype) @ angular)
             background += model.form.sel[neighbour] * empty
         tables.append(Table(xp.concatenate(radials), xp.concatenate(angulars), background, row))
-    return ExpandedModel(model.form, tuple(tables), model.fittings)
+    return ExpandedModel(model.form, domain, tuple(tables), model.fittings)
 
 
-def expansion_error(model: DeepModel, centre: int, neighbour: int, size: int) -> float:
+def expansion_error(model: DeepModel, domain: Domain, centre: int, neighbour: int, size: int) -> float:
     """The rms error of the slopes of a float64 network's radial functions, relative to their rms, over the sphere."""
     form, x = model.form, nodes(2 * size)
     grid = form.cutoff - (form.cutoff - closest(form.elements).min()) * np.linspace(0, 1, 4000)
-    weights = largest_weights(form)[centre, neighbour] * from_unit(x)
+    weights = domain.largest[centre][neighbour] * domain.shares(x)
     distances = np.interp(weights, form.weight(grid), grid)
 
     def slopes(factors: np.ndarray) -> float:
         changes = np.diff(factors * weights[:, None], axis=1) ** 2
         return float(changes.sum(axis=(0, 2)) @ (distances[1:] ** 2 / -np.diff(distances)))
 
-    exact, on_nodes = (np.stack(_factors(model, centre, neighbour, at, np)[:2]) for at in (x, nodes(size)))
+    exact, on_nodes = (np.stack(_factors(model, domain, centre, neighbour, at, np)[:2]) for at in (x, nodes(size)))
     return np.sqrt(slopes(basis(x, size) @ (interpolation(size) @ on_nodes) - exact) / max(slopes(exact), 1e-300))
 
 
-def sizes_needed(model: DeepModel, tolerance: float = TOLERANCE, least: Sizes = ()) -> Sizes | None:
+def sizes_needed(model: DeepModel, domain: Domain, tolerance: float = TOLERANCE, least: Sizes = ()) -> Sizes | None:
     """The smallest expansion that stands in for a float64 model, or None if a network is too rough for any."""
     sizes = np.array(least or np.zeros((len(model.mean),) * 2, int))
     for (centre, neighbour), start in np.ndenumerate(sizes):
-        good = (size for size in SIZES if size >= start and expansion_error(model, centre, neighbour, size) < tolerance)
+        good = (
+            size
+            for size in SIZES
+            if size >= start and expansion_error(model, domain, centre, neighbour, size) < tolerance
+        )
         sizes[centre, neighbour] = next(good, 0)
     return tuple(map(tuple, sizes.tolist())) if sizes.all() else None
 
 
 def single_precision(model: DeepModel, nearest: Float[np.ndarray, "type type"]) -> DeepModel | ExpandedModel:
     """A float64 model in float32: expanded, unless that would not hold for atoms as near to each other as these."""
-    sizes = sizes_needed(model) if (nearest > closest(model.form.elements)).all() else None
-    kernel = model if sizes is None else expand(model, sizes, np)
+    domain = Domain.of(model.form)
+    sizes = sizes_needed(model, domain) if (nearest > closest(model.form.elements)).all() else None
+    kernel = model if sizes is None else expand(model, domain, sizes, np)
     return jax.device_put(jax.tree.map(lambda array: np.asarray(array, np.float32), kernel))
