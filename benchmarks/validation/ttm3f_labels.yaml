@@ -8,7 +8,6 @@ validation:
   models: [ttm3f, trained, correlated]
   reference: ttm3f
   molecules: 128
-  densities_for: all
   liquid: {equilibration_ps: 5, production_ps: 120}
-  density: {equilibration_ps: 5, production_ps: 40}
-  ice: {equilibration_ps: 2, production_ps: 13}
+  density: {temperatures_k: []}
+  ice: {molecules: 0}

@@ -2,14 +2,17 @@
 
 import dataclasses
 
+import ase.io
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
+from typer.testing import CliRunner
 
 from waterorder import descriptors, units
+from waterorder.cli import application
 from waterorder.dynamics import Simulation
 from waterorder.dynamics.barostat import Barostat
 from waterorder.dynamics.ice import ice_box
@@ -140,3 +143,26 @@ def test_the_seed_decides_the_protons():
 def test_a_size_that_ice_cannot_have_names_those_it_can():
     with pytest.raises(InputError, match="Try 96 or 128"):
         ice_box(100, 0.917, np.random.default_rng(0))
+
+
+def simulate(output, *words):
+    common = ["simulate", "--potential", "ttm3f", "--temperature", "250", "--steps", "400", "-o", str(output)]
+    return CliRunner().invoke(application(), [*common, *words])
+
+
+def test_the_command_frees_each_axis_of_ice(tmp_path, monkeypatch):
+    monkeypatch.setattr("waterorder.io.potential.load_potential", lambda *_: Springs())
+    result = simulate(tmp_path / "ice.extxyz", "--molecules", "64", "--ice", "--ensemble", "npt", "--every", "100")
+    edges = np.array([atoms.cell.lengths() for atoms in ase.io.read(tmp_path / "ice.extxyz", ":")])
+
+    assert result.exception is None
+    assert np.ptp(edges[:, 0] / edges[:, 1]) > 0.005
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["--pressure", "5"], "need --ensemble npt"), (["--ensemble", "npt", "--pressure", "nan"], "--pressure must")],
+)
+def test_a_pressure_that_would_be_ignored_or_is_no_number_is_refused(tmp_path, words, message):
+    assert message in str(simulate(tmp_path / "out.nc", "--molecules", "8", *words).exception)
+    assert not list(tmp_path.iterdir())
