@@ -85,9 +85,7 @@ def main(data, programs=None):
     print(f"|---|---|---|---|\n| DeePMD-kit, TensorFlow, float32 | {1000 * peer:.1f} | | |")
     for name, step in steps.items():
         print(f"| {name} | {1000 * step:.2f} | {peer / step:.1f} | {peer / (step + listing):.1f} |")
-    print(
-        f"\nA frame's neighbours are listed once, in {1000 * listing:.2f} ms. The last column adds that per step."
-    )
+    print(f"\nA frame's neighbours are listed once, in {1000 * listing:.2f} ms. The last column adds that per step.")
 
 
 if __name__ == "__main__":
