@@ -36,8 +36,9 @@ def classifier_cost(wildcards):
 
 def chapters(wildcards):
     """Those of the studies named as targets; for `all` or a file, of every study that the config sets up."""
-    targets = set(workflow.dag_settings.targets)
-    studies = set(STUDY_CHAPTERS) & targets
+    targets = set(map(str, workflow.dag_settings.targets))
+    # A workflow that uses ours as a module may put a prefix on the rules' names.
+    studies = {study for study in STUDY_CHAPTERS for target in targets if target.endswith(study)}
     if not studies or "all" in targets:
         studies |= set(STUDY_CHAPTERS) if DEEP_POTENTIAL_ENABLED else {"local_order"}
     wanted = dict.fromkeys(name for study, names in STUDY_CHAPTERS.items() if study in studies for name in names)
