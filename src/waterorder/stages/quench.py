@@ -43,7 +43,8 @@ def inherent_structures(
         progress(1)
         return result
 
-    with ThreadPoolExecutor(threads) as pool:
+    on_cpu = jax.default_backend() == "cpu"
+    with ThreadPoolExecutor(threads if on_cpu else 1) as pool:
         for frames in chunks:
             coordinates = frames["coordinates"].values
             cells = frames["cell"].values if "cell" in frames else [None] * len(coordinates)
@@ -56,7 +57,7 @@ def inherent_structures(
                     )  # so that a breathing cell needs one compilation
                     sized, sized_for = load_potential(potential, positions, roomy, precision), cell
                 potentials.append(sized)
-            if jax.default_backend() != "cpu" and fixed:
+            if fixed and not on_cpu:
                 results = quench_batch(potentials[0], coordinates, cells[0], *goal)
                 progress(len(results))
             else:
