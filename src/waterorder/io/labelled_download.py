@@ -61,7 +61,7 @@ def fetch(source: str, part: str) -> tuple[System, dict[str, str]]:
             raise InputError(f"{place} is not an archive of {name}.raw: {error}.") from error
     frames, atoms = arrays["energy"].size, arrays["type"].size
     try:
-        symbols = tuple({0: "O", 1: "H"}[kind] for kind in arrays["type"].ravel())
+        symbols = tuple({0: "O", 1: "H"}[int(kind)] for kind in arrays["type"].ravel())
         positions, forces = (arrays[name].reshape(frames, atoms, 3) for name in ("coord", "force"))
         cells = arrays["box"].reshape(frames, 3, 3)
     except (ValueError, KeyError) as error:
