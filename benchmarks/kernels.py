@@ -3,6 +3,7 @@
 python benchmarks/kernels.py [MOLECULES ...]     multiples of 128; on one core, or on the GPU that JAX finds
 """
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -81,6 +82,9 @@ def quench_table() -> None:
 
 
 if __name__ == "__main__":
+    if hasattr(os, "sched_setaffinity") and jax.default_backend() == "cpu":
+        # OpenMM hands each step to a worker thread, and takes nearly twice as long if that sits on another core.
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}\n")
     steps_table([int(size) for size in sys.argv[1:]] or [128])
     quench_table()

@@ -2,12 +2,12 @@
 
 # The paper names four of its seven temperatures: 240, 300, 360 and 370 K.
 temperatures_k: [240, 260, 280, 300, 330, 360, 370]
-block_snapshots: 500
+block_snapshots: 1000
 
 md:
   equilibration_ps: 50
   production_ps: 50
-  segment_snapshots: 1000
+  segment_snapshots: 2000
 
 quench:
   check_snapshots: 40

@@ -139,5 +139,5 @@ def _diffusion(models: Results) -> Figure | None:
     right.set(xlabel="length of the run (ps)", ylabel="D (10⁻⁹ m²/s)")
     if not _curves(right, models, "diffusion_so_far"):
         right.text(0.5, 0.5, "too short for D", ha="center", transform=right.transAxes, color="0.35")
-    right.set(xlim=(0, None), ylim=(0, None))
+    right.set(xlim=(0, 1.05 * right.get_xlim()[1]), ylim=(0, None))
     return _finished(figure) if _curves(left, models, "msd") else None
