@@ -19,7 +19,9 @@ def available_cores() -> int:
 
 
 def compilation_cache() -> str:
-    return str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "waterorder", "jax"))
+    """One for each thread count. JAX's own key leaves that out, though it can change a kernel's last bits."""
+    threads = os.environ.get("PJRT_NPROC") or available_cores()
+    return str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "waterorder", f"jax-{threads}"))
 
 
 def configure(threads: int | None = None) -> int:
@@ -29,8 +31,7 @@ def configure(threads: int | None = None) -> int:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", compilation_cache())
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # jobs may share a GPU
-    if threads == 1:
-        os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"  # or a second thread would share the work
+    os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"  # the caller's thread does the work, and no extra one
     return threads
 
 

@@ -32,9 +32,7 @@ def quench(
     reading: dict[str, Any] = {name: settings[name] for name in ("topology", "types", "cell", "frames", "length_unit")}
     options.require_range(f"In {precision} precision, --tolerance", tolerance, *limits.QUENCH_TOLERANCE[precision])
     options.protect(output, trajectory, topology, Path(cell) if cell else None)
-    # Each core takes whole frames, which is quicker than sharing each frame, and gives the same bits at any count.
-    threads = threads or runtime.available_cores()
-    runtime.configure(1)
+    threads = runtime.configure(threads)
 
     from waterorder.io.frames import count_frames, frame_writer, read_water
     from waterorder.io.potential import check_potential
