@@ -40,9 +40,9 @@ class Study:
         assert (result.returncode == 0) == succeeds, result.stdout
         return result.stdout
 
-    def pending(self):
+    def pending(self, target="local_order"):
         """The first output of each job that would run, below results/, apart from the report's own."""
-        outputs = re.findall(r"^ +output: results/([^,\s]+)", self.run("local_order", "--dry-run"), re.MULTILINE)
+        outputs = re.findall(r"^ +output: results/([^,\s]+)", self.run(target, "--dry-run"), re.MULTILINE)
         return {name for name in outputs if not name.endswith(".html")}
 
 

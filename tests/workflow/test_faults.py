@@ -13,7 +13,7 @@ from waterorder.io.atomic import replacing
 
 
 def kill_while_writing(study, target, partial):
-    """End Snakemake and its jobs with SIGKILL as soon as a job has opened its output."""
+    """End Snakemake and its jobs with SIGKILL as soon as a file appears that shows a job to be under way."""
     process = subprocess.Popen(
         study.command(target), cwd=study.folder, start_new_session=True, stderr=subprocess.DEVNULL
     )
@@ -93,3 +93,24 @@ def test_results_whose_recorded_settings_were_deleted_are_refused(study):
         record.unlink()
 
     assert "its settings are unknown" in study.configure(seed=2).run("local_order", "--dry-run", succeeds=False)
+
+
+def test_a_killed_training_resumes_and_a_new_fraction_trains_only_itself(empty, reference):
+    def configure(*fractions):
+        study = {"fractions": list(fractions), "folds": 0}
+        data = str(reference / "formats/1/labelled.nc")
+        section = {"data": data, "training": {"steps": 1500}, "study": study, "control": {"frames": 0}}
+        return empty.configure(deep_potential=section, validation={"models": []})
+
+    scores = empty.results / "deep/fits/full.nc"
+    configure().run("results/deep/fits/full.nc")
+    uninterrupted = xr.load_dataset(scores)
+    scores.unlink()
+
+    kill_while_writing(empty, "results/deep/fits/full.nc", "deep/models/full*.resume.npz")
+    empty.run("results/deep/fits/full.nc")
+
+    assert "Resuming from step" in (empty.folder / "logs/deep/fit/full.log").read_text()
+    assert xr.load_dataset(scores).equals(uninterrupted)
+    assert configure(0.5).pending("deep_potential") == {"deep/models/fixed_50.dp", "deep/models/scaled_50.dp"}
+    assert configure().pending("deep_potential") == set()
