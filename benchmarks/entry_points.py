@@ -7,17 +7,25 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import yaml
 
 import waterorder
 from waterorder.descriptors import PAPER
+from waterorder.fitting.corpus import prepare
+from waterorder.fitting.recipe import CUTOFF
+from waterorder.fitting.scoring import score
+from waterorder.io.dp_model import read_model
 from waterorder.io.frames import load_water
+from waterorder.io.labelled import read_labelled
 from waterorder.io.trajectory import Trajectory
 from waterorder.observing import observe
 from waterorder.quench import quench
+from waterorder.stages.train import train_model
 
 WARM_UP = 2000  # steps that a new box takes first
 MD, INHERENT = "results/trajectories/T300/production_0000.nc", "results/inherent/T300/0000.nc"
+LABELLED = Path(__file__).parents[1] / "tests/reference/formats/1/labelled.nc"  # 30 frames of 8 molecules
 SHARD = "results/descriptors/thermal/T300/0000.nc"
 
 
@@ -76,13 +84,33 @@ def rows(path: Path, snapshots: int) -> list[tuple[str, float, float, float | No
     ]
 
 
+def deep_rows(steps: int) -> list[tuple[str, float, float, float | None]]:
+    with TemporaryDirectory() as temporary:
+        folder, model = Folder(Path(temporary), 1), Path(temporary, "python.dp")
+        section = {"data": str(LABELLED), "training": {"steps": steps}}
+        (folder.path / "config.yaml").write_text(yaml.safe_dump({"deep_potential": section}))
+        data = "results/deep/data/main.nc"
+        folder.command(f"run {data}")
+        corpus = prepare(read_labelled([LABELLED]), ("O", "H"), CUTOFF)
+        training = (
+            seconds(lambda: train_model(corpus, np.arange(27), np.arange(27, 30), model, steps=steps)),
+            folder.command(f"train {data} --test-share 0.1 --steps {steps} -o model.dp"),
+            folder.job("results/deep/models/full.dp"),
+        )
+        scoring = (
+            seconds(score, read_model(model), corpus),
+            folder.command(f"evaluate model.dp {data}"),
+        )
+        return [(f"train, {steps:,} steps", *training), (f"evaluate that, {len(corpus)}", *scoring, None)]
+
+
 def measured(snapshots: int) -> list[tuple[str, float, float, float | None]]:
     with TemporaryDirectory() as temporary:
         return rows(Path(temporary), snapshots)
 
 
 if __name__ == "__main__":
-    measured(1)  # fills the caches
+    measured(1), deep_rows(10)  # these fill the caches
     print("| work, frames | Python (s) | command (s) | workflow job (s) |\n|---|---|---|---|")
-    for name, *times in measured(1) + measured(100):
+    for name, *times in measured(1) + measured(100) + deep_rows(10) + deep_rows(3000):
         print(f"| {name} |", " | ".join("" if value is None else f"{value:.2f}" for value in times), "|")
