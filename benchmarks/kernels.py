@@ -35,10 +35,10 @@ def liquid(molecules: int) -> tuple[np.ndarray, np.ndarray]:
     return positions, cell
 
 
-def started(model: str, positions: np.ndarray, cell: np.ndarray) -> Simulation:
+def started(model: str, positions: np.ndarray, cell: np.ndarray, kelvin: float = ROOM) -> Simulation:
     potential = classical.build(model, len(positions) // 3, cell)
-    simulation = Simulation(NoseHooverChain(0.5, units.BOLTZMANN * ROOM, 100.0), potential, positions, cell)
-    simulation.draw_velocities(ROOM, np.random.default_rng(0))
+    simulation = Simulation(NoseHooverChain(0.5, units.BOLTZMANN * kelvin, 100.0), potential, positions, cell)
+    simulation.draw_velocities(kelvin, np.random.default_rng(0))
     return simulation
 
 

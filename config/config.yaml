@@ -25,7 +25,10 @@ quench:
   method: lbfgs  # or cg, the paper's, or steepest
   tolerance_mev_per_angstrom: 5
   max_evaluations: null  # per attempt; null suits the method
-  check_snapshots: 12  # per temperature, quenched again with another minimiser
+  check_snapshots: 12  # per temperature, quenched again with another minimiser, and in the ways below
+  steepest_snapshots: 1  # of those, by steepest descent too, which is slow
+  check_tolerance_factors: [0.2]
+  check_displacements_angstrom: [0.001]
 
 label:
   threshold_angstrom2: 0.13  # low-density (LD) when the inherent LSI is above this
@@ -61,10 +64,26 @@ classify:
     test_samples: 30000
     per_temperature_test_samples: 8000
 
+order_parameter:
+  models: [trees, graph, shipped]  # `shipped` is the graph network of `waterorder classify`, which is only scored
+  trees: {leaves: [31], learning_rate: 0.1, max_trees: 200}
+  graph: {layers: 3, width: 32, neighbours: 16, epochs: 3}
+
+# Runs on which the graph networks are scored without retraining. With `trajectories`, this default is left out.
+transfer:
+  systems:
+    - {potential: qtip4pf, molecules: 128}
+    - {potential: ttm3f, molecules: 512}
+  temperatures_k: [300]
+  equilibration_ps: 1
+  snapshots: 6
+  spacing_fs: 250
+
 two_state:
   smoothing_angstrom2: 0.003
   block_fs: 1000
   frequencies_thz: [1.5, 5.5, 11.9]
+  cutoffs_angstrom: [3.3, 3.5, 3.9, 4.1]  # of the LSI, beside 3.7, in the test for two peaks
 
 deep_potential:
   data: null  # null: make frames as below; `published`: the second paper's SCAN set; or your files and folders

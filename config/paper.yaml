@@ -10,7 +10,10 @@ md:
   segment_snapshots: 2000
 
 quench:
-  check_snapshots: 40
+  check_snapshots: 100
+  steepest_snapshots: 5
+  check_tolerance_factors: [0.1, 10]
+  check_displacements_angstrom: [0.0001, 0.01]
 
 classify:
   group_cells: false
@@ -27,6 +30,21 @@ classify:
     learning_rate: 0.001
     max_epochs: 250
     patience: 10
+
+order_parameter:
+  trees: {leaves: [31, 127], learning_rate: 0.1, max_trees: 600}
+  graph: {layers: 8, epochs: 15}
+
+# The first system is the study's own, with another seed: an independent run.
+transfer:
+  systems:
+    - {potential: ttm3f, molecules: 128}
+    - {potential: qtip4pf, molecules: 128}
+    - {potential: ttm3f, molecules: 512}
+  temperatures_k: [240, 300, 360]
+  equilibration_ps: 10
+  snapshots: 60
+  spacing_fs: 250
 
 two_state:
   block_fs: 2500

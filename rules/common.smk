@@ -32,7 +32,7 @@ wildcard_constraints:
     structure="thermal|inherent",
     phase="equilibration|production",
     segment=r"\d+",
-    block=r"\d+|check",
+    block=r"\d+|check[^/]*",
 
 
 def code(script, *also, without=()):
@@ -55,10 +55,6 @@ def guard_results():
 
 def shards(structure, temperature):
     return [f"results/descriptors/{structure}/T{temperature}/{block}.nc" for block in plan.blocks(temperature)]
-
-
-def requenched(temperature):
-    return [f"results/descriptors/inherent/T{temperature}/check.nc"] if plan.is_checked(temperature) else []
 
 
 def equilibration(temperature):

@@ -1,5 +1,5 @@
 rule describe:
-    """The paper's descriptors of every molecule in one block of thermal or inherent frames."""
+    """The descriptors of every molecule in one block of thermal or inherent frames."""
     input:
         frames=lambda w: plan.source(w.structure, w.temperature, w.block).files,
     output:

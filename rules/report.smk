@@ -1,20 +1,31 @@
+from waterorder.settings.sampling import METHOD_NAMES
+
 # The chapters that each target reports. A rule file included after this one may add its own.
 STUDY_CHAPTERS = {"local_order": ["local_order"], "deep_potential": ["deep_potential"]}
 
 LOCAL_ORDER_TABLES = [
     "accuracy",
+    "bimodality",
+    "calibration",
+    "dwell_times",
     "equilibration",
+    "feature_importance",
     "free_energy",
+    "label_agreement",
     "lsi_peaks",
     "minimiser_agreement",
+    "order_parameters",
     "runs",
     "table2_inherent_accuracy",
     "table3_thermal_accuracy",
     "table4_populations",
     "table5_waiting_times",
+    "transfer",
 ]
 LOCAL_ORDER_FIGURES = [
+    "dwell_times",
     "equilibration",
+    "feature_importance",
     "fig02_lsi_distribution",
     "fig03_order_parameters",
     "fig06_accuracy_by_temperature",
@@ -23,6 +34,8 @@ LOCAL_ORDER_FIGURES = [
     "fig09_time_averaging",
     "fig10_free_energy",
     "fig13_averaged_lsi",
+    "lsi_cutoff",
+    "order_parameters",
 ]
 
 
@@ -30,9 +43,15 @@ rule local_order_chapter:
     """Fit the two-state model, and write the local-order study's tables, figures and chapter of the report."""
     input:
         **{f"{s}_{t}": shards(s, t) for s in ("thermal", "inherent") for t in TEMPERATURES},
-        **{f"requenched_{t}": requenched(t) for t in TEMPERATURES},
+        **{
+            f"{block}_{t}": [f"results/descriptors/inherent/T{t}/{block}.nc"]
+            for t in TEMPERATURES
+            for block in plan.checks(t)
+        },
         **{f"equilibration_{t}": equilibration(t) for t in TEMPERATURES},
         accuracies=expand("results/classifiers/{cells}.nc", cells=CLASSIFIER_JOBS),
+        predictions=expand("results/order_parameter/study/{model}.nc", model=order.models),
+        transfer=expand("results/order_parameter/transfer/{model}.nc", model=order.transferred),
     output:
         chapter="results/chapters/local_order.html",
         tables=expand("results/tables/{name}.csv", name=LOCAL_ORDER_TABLES),
@@ -49,9 +68,11 @@ rule local_order_chapter:
             "temperatures": sorted(TEMPERATURES, key=float),
             "potential": settings.potential,
             "supplied": bool(settings.trajectories),
-            "threshold": settings.label.threshold_angstrom2,
-            "gap_fs": settings.classify.gap_fs,
-            "classify_block_fs": settings.classify.block_fs,
+            "minimiser": METHOD_NAMES[settings.quench.method],
+            "checks": {block: check.name for t in TEMPERATURES for block, check in plan.checks(t).items()},
+            "transfer_runs": {name: list(run) for name, run in order.transfer_runs.items()},
+            "transfer_equilibration_ps": settings.transfer.equilibration_ps,
+            **order.shared_settings(),
             **settings.two_state.model_dump(mode="json"),
         },
         code=code("local_order_chapter.py"),

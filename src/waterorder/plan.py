@@ -11,7 +11,7 @@ from waterorder.errors import InputError
 from waterorder.ledger import checksum, remembered
 from waterorder.provenance import fingerprint, seed_for
 from waterorder.settings import BUILT_IN_POTENTIALS, Settings, temperature_name
-from waterorder.settings.sampling import TrajectorySettings
+from waterorder.settings.sampling import Check, TrajectorySettings
 
 MAX_SEGMENTS = 200  # per temperature; Snakemake walks a chain of jobs by recursion
 READERS = ("io/frames.py",)  # with what it imports, the code that reads a user's file
@@ -31,6 +31,7 @@ class Plan:
         self.own = {temperature_name(entry.temperature_k): entry for entry in settings.trajectories}
         self.runs: dict[str, tuple[int, float]] = {}  # each temperature's snapshots, and their spacing in fs
         self.molecules: dict[str, int] = {}
+        self._checks = settings.quench.checks(settings.precision)
         for name in settings.temperatures:
             entry = self.own.get(name)
             frames, self.molecules[name] = _size_of_pair(entry) if entry else (md.snapshots("production"), md.molecules)
@@ -80,20 +81,22 @@ class Plan:
         return None if entry is None else entry.path if structure == "thermal" else entry.inherent
 
     def quench_settings(self, block: str) -> dict[str, Any]:
-        """The block "check" is relaxed by another minimiser, to show how far the label depends on that choice."""
-        quench = self.settings.quench.model_dump(exclude={"check_snapshots"})
-        if block == "check":
-            quench |= {"method": "cg" if quench["method"] == "lbfgs" else "lbfgs", "max_evaluations": None}
-        return self._potential() | quench
+        quench = self.settings.quench.model_dump(include={"method", "tolerance_mev_per_angstrom", "max_evaluations"})
+        return self._potential() | quench | (self._checks[block].changes if block in self._checks else {})
 
-    def is_checked(self, temperature: str) -> bool:
-        return self.settings.quench.check_snapshots > 0 and not self.own_file(temperature, "inherent")
+    def checks(self, temperature: str) -> dict[str, Check]:
+        """The blocks that quench a few snapshots again in another way, to show how far the label depends on it."""
+        return {} if self.own_file(temperature, "inherent") else self._checks
+
+    def displacement_settings(self, temperature: str, block: str) -> dict[str, Any]:
+        seed = seed_for(self.settings.seed, "displace", temperature, block)
+        return {"displacement": self._checks[block].displacement, "seed": seed}
 
     def snapshots(self, temperature: str, block: str) -> range:
-        total, checks = self.runs[temperature][0], self.settings.quench.check_snapshots
-        if block == "check":
-            return range(0, total, max(1, total // checks))[:checks]
-        return _part(total, self.settings.block_snapshots, block)
+        snapshots = range(self.runs[temperature][0])
+        if block in self._checks:
+            return _spread(_spread(snapshots, self.settings.quench.check_snapshots), self._checks[block].snapshots)
+        return _part(len(snapshots), self.settings.block_snapshots, block)
 
     def samples(self, temperature: str, block: str | None = None) -> int:
         """Molecules times snapshots, of a block or of the whole run."""
@@ -126,6 +129,15 @@ class Plan:
             source.ranges.append(_text(range(inside[0], inside[-1] + 1, snapshots.step)))
         return source
 
+    def quench_source(self, temperature: str, block: str) -> Source:
+        if block in self._checks and self._checks[block].displacement:
+            return Source([f"results/displaced/T{temperature}/{block}.nc"], [":"])
+        return self.source("thermal", temperature, block)
+
+    def whole_run(self, structure: str, temperature: str) -> Source:
+        parts = [self.source(structure, temperature, block) for block in self.blocks(temperature)]
+        return Source([file for part in parts for file in part.files], [text for part in parts for text in part.ranges])
+
     def model_files(self) -> list[str]:
         """The potential's file, if this workflow trains it."""
         trained = {
@@ -152,6 +164,10 @@ def _names(total: int, size: int) -> list[str]:
 
 def _part(total: int, size: int, name: str) -> range:
     return range(total)[int(name) * size :][:size]
+
+
+def _spread(snapshots: range, count: int) -> range:
+    return snapshots[:: max(1, len(snapshots) // count)][:count]
 
 
 def _text(snapshots: range) -> str:

@@ -43,12 +43,16 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def correlation_time(values: np.ndarray) -> float:
-    """The integral of the autocorrelation up to its first zero, in frames. Twice it separates independent samples."""
+    """The integral of the autocorrelation up to its first zero, in frames. Twice it separates independent samples.
+
+    Values are over (frame, ...). Several series, such as one per molecule, share their mean and their autocorrelation.
+    """
     known = np.isfinite(values)
     if not known.any() or not np.ptp(values[known]):
         return np.nan
     departures = np.where(known, values - values[known].mean(), 0.0)
-    covariance = np.fft.irfft(np.abs(np.fft.rfft(departures, 2 * len(values))) ** 2)[: len(values)]
+    power = np.abs(np.fft.rfft(departures.reshape(len(values), -1), 2 * len(values), axis=0)) ** 2
+    covariance = np.append(np.fft.irfft(power.sum(axis=1))[: len(values)], 0)
     return float(covariance[: np.argmax(covariance <= 0)].sum() / covariance[0] - 0.5)
 
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from waterorder.descriptors import CATALOGUE
-from waterorder.io.molecules import Described, MoleculeAxis
+from waterorder.io.molecules import COLUMNS, Described, MoleculeAxis
 from waterorder.io.snapshot import cell_parameters
 
 _HEADLINES = (
@@ -23,7 +22,7 @@ class Summary:
         self._names = [names[row] for row in self._rows]
         shape = (len(GROUPS), len(self._rows))
         self._count, self._mean, self._squares = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-        self._classes = {name: np.zeros((2, len(CATALOGUE[name].labels))) for name in names if CATALOGUE[name].labels}
+        self._classes = {name: np.zeros((2, len(COLUMNS[name].labels))) for name in names if COLUMNS[name].labels}
         self._molecules = np.zeros(len(GROUPS), int)
         self._axis = MoleculeAxis()
         self._frames = self._unconverged = 0
@@ -98,7 +97,7 @@ class Summary:
         rows = [["", "unit", *(f"{GROUPS[group]} {what}" for group in groups for what in ("mean", "sd")), "undefined"]]
         for row, name in enumerate(self._names):
             if name in self._classes:
-                for label, tally in zip(CATALOGUE[name].labels, self._classes[name].T, strict=True):
+                for label, tally in zip(COLUMNS[name].labels, self._classes[name].T, strict=True):
                     shares = (cell for g in groups for cell in (f"{100 * tally[g] / self._molecules[g]:.2f}", ""))
                     rows += [[f"{name}: {label}", "%", *shares, ""]] if tally.any() else []
                 continue
@@ -106,7 +105,7 @@ class Summary:
             for count, mean, squares in np.array([self._count, self._mean, self._squares])[:, groups, row].T:
                 cells += [f"{mean:#.5g}", f"{np.sqrt(squares / count):#.3g}".rstrip(".")] if count else ["-", "-"]
             undefined = int(self._molecules.sum() - self._count[:, row].sum())
-            units = CATALOGUE[name].units
+            units = COLUMNS[name].units
             rows.append([name, "" if units == "1" else units, *cells, str(undefined or "")])
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
         widths = [max(map(len, column)) for column in columns]

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 from waterorder.classify.evaluate import evaluate
 from waterorder.classify.grid import Cell
-from waterorder.descriptors.sets import FEATURE_SETS
+from waterorder.descriptors.sets import NUMERIC
 from waterorder.settings.analysis import ClassifySettings
 
 
@@ -31,7 +31,7 @@ def mock_water(seed, frames=120, molecules=32, cut=0.5, spacing=25.0):
     rng, shape = np.random.default_rng(seed), (frames, molecules)
     hidden = wandering(rng, shape, 4)
     lsi = np.where(hidden > cut, 0.14 + rng.gamma(6, 0.015, shape), np.minimum(rng.gamma(3, 0.012, shape), 0.12))
-    thermal, inherent = ({name: rng.normal(size=shape) for name in FEATURE_SETS["A"]} for _ in range(2))
+    thermal, inherent = ({name: rng.normal(size=shape) for name in NUMERIC} for _ in range(2))
     thermal["d5"] += hidden
     inherent["d5"] = hidden
     return {

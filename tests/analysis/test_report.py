@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from waterorder.classify.evaluate import evaluate
+from waterorder.classify.samples import Splitting
+from waterorder.classify.trees import fit_and_predict
 from waterorder.errors import InputError
 from waterorder.io.netcdf import write_dataset
 from waterorder.report.document import write_report
@@ -12,6 +14,7 @@ from waterorder.report.local_order import write_chapter
 from waterorder.report.page import Chapter
 from waterorder.report.study import read_study
 from waterorder.settings.analysis import ClassifySettings, TwoStateSettings
+from waterorder.settings.order_parameter import TreeSettings
 from waterorder.shards import Shards
 from waterorder.units import BOLTZMANN
 
@@ -37,21 +40,26 @@ def report(folder, runs, cells, potential="ttm3f", supplied=False):
         files["accuracies"].append(folder / f"job{number}.nc")
         results = evaluate(Shards(files), list(runs), threshold=0.13, seed=0, **settings.job_settings(job))
         write_dataset(results, files["accuracies"][-1], {})
+    shared = {"splitting": settings.model_dump(include=set(Splitting._fields)), "threshold": 0.13, "seed": 0}
+    trees = fit_and_predict(Shards(files), list(runs), model=TreeSettings(max_trees=5).model_dump(), **shared)
+    write_dataset(trees, folder / "trees.nc", {})
     study = read_study(
-        files,
+        files | {"predictions": [folder / "trees.nc"]},
         list(runs),
+        transfer_runs={},
+        transfer_equilibration_ps=0,
+        minimiser="L-BFGS",
+        checks={"check": "conjugate gradient"},
         potential=potential,
         supplied=supplied,
-        threshold=0.13,
-        gap_fs=settings.gap_fs,
-        classify_block_fs=settings.block_fs,
+        **shared,
         **TwoStateSettings(block_fs=300).model_dump(),
     )
     write_chapter(study, folder, folder / "chapter.html")
     write_report([folder / "chapter.html"], folder / "report.html")
     page = re.sub(r'src="data:image/png;base64,[^"]+"', "", (folder / "report.html").read_text(encoding="utf-8"))
     assert not re.search(r'src=|<script|<link|url\(|href="[^#]|\bnan\b|\bNone\b', page)
-    assert page.count("<img") == len(list((folder / "figures").glob("*.png"))) == 9
+    assert page.count("<img") == len(list((folder / "figures").glob("*.png"))) == 13
     return page, lambda name: pd.read_csv(folder / "tables" / f"{name}.csv")
 
 
@@ -68,8 +76,8 @@ def test_a_simulated_study_is_reported_with_its_faults(tmp_path, mock_water):
         run["inherent"]["energy"] = ("frame", rng.normal(-17, 0.1, 140))
         run["inherent"]["converged"] = ("frame", np.arange(140) != 5)
         run["inherent"]["lsi"][5] = 0.9
-    runs["300"]["requenched"] = runs["300"]["inherent"][["lsi", "time"]].isel(frame=[5, 20, 90]).copy(deep=True)
-    runs["300"]["requenched"]["lsi"][:] = 0.0
+    runs["300"]["check"] = runs["300"]["inherent"][["lsi", "time"]].isel(frame=[5, 20, 90]).copy(deep=True)
+    runs["300"]["check"]["lsi"][:] = 0.0
 
     page, table = report(tmp_path, runs, [SVMS], potential="<b>mine</b>.dp")
 
@@ -90,6 +98,12 @@ def test_a_simulated_study_is_reported_with_its_faults(tmp_path, mock_water):
         ["paper", 0.64, 0.5],
     ]
     assert all(f"{accuracy:.3f} [" in page for accuracy in table("accuracy")["accuracy"])
+    learned = table("order_parameters").query("scope == 'pooled'")
+    assert all(f"{accuracy:.3f} [" in page for accuracy in learned["accuracy"])
+    assert learned["minimiser_agreement"].tolist() == [0.5, 0.5]
+    assert table("feature_importance")["family"][0] in ("LSI", "distances 5 to 8")
+    assert table("dwell_times")["counted_ld_fs"].dropna().between(25, 400).all()
+    assert (table("bimodality").query("quantity == 'thermal LSI'")["valley_p_value"] > 0.01).all()
 
 
 def test_one_supplied_trajectory_with_one_class_gets_no_invented_numbers(tmp_path, mock_water):
@@ -108,6 +122,8 @@ def test_one_supplied_trajectory_with_one_class_gets_no_invented_numbers(tmp_pat
     assert "were supplied" in page
     assert table("accuracy")["accuracy"].isna().all()
     assert table("table4_populations")[["delta_mev", "n_fe", "refitted_threshold_angstrom2"]].isna().all(axis=None)
+    assert "Boosted trees: not available" in page
+    assert table("dwell_times")["hidden_ld_fs"].isna().all()
     assert table("table5_waiting_times")["hd_to_ld_fs"].isna().all()
 
 

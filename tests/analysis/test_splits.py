@@ -4,8 +4,9 @@ import xarray as xr
 from scipy.stats import binomtest
 
 from waterorder.classify.accuracy import score
+from waterorder.classify.agreement import compare
 from waterorder.classify.grid import Cell
-from waterorder.classify.labels import UNKNOWN, confusion, usable
+from waterorder.classify.labels import UNKNOWN, usable
 from waterorder.classify.samples import SAMPLE, Splitting, fetch_features, honest_split, label_run, paper_split
 from waterorder.errors import InputError
 from waterorder.timeline import half_window, stretches
@@ -105,7 +106,7 @@ def test_a_window_longer_than_the_run_has_no_means(dataset):
 def test_minimisers_are_compared_at_equal_times_where_both_converged(dataset):
     first = dataset(np.array([[0.2, 0.2], [0.2, 0.0], [0.0, 0.0], [0.2, 0.2]]), {}, converged=np.arange(4) != 3)
     second = dataset(np.array([[0.0, 0.0], [0.0, 0.0], [0.0, 0.2], [0.2, 0.2]]), {}, converged=np.arange(4) != 2)
-    assert confusion(first, second.isel(frame=[1, 2, 3]), 0.13).tolist() == [[1, 0], [1, 0]]
+    assert compare(first, second.isel(frame=[1, 2, 3]), 0.13).counts.tolist() == [[1, 0], [1, 0]]
 
 
 def test_intervals_cover_the_truth_when_errors_are_correlated_in_time(wandering):

@@ -6,7 +6,7 @@ from scipy.special import ndtr
 from waterorder.report import published
 from waterorder.series import Estimate, block_mean, correlation_time, drift
 from waterorder.settings.analysis import TwoStateSettings
-from waterorder.two_state import (
+from waterorder.two_state.free_energy import (
     CENTRES,
     Distribution,
     equilibrium_population,

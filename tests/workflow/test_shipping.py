@@ -28,12 +28,13 @@ def test_a_wheel_holds_the_same_workflow(study, tmp_path):
 
     assert "Nothing to be done" in printed
     assert "_workflow/Snakefile" in printed
+    assert {"ttm3f.nc", "README.md"} <= {path.name for path in (tmp_path / "site/waterorder/models").iterdir()}
 
 
 def test_the_paper_preset_plans_its_fourteen_thousand_quenches(tmp_path):
     printed = call("waterorder", "run", "--preset", "paper", "--dry-run", folder=tmp_path)
 
-    assert printed.count("rule quench:") == 7 * (2000 // 1000 + 1)
+    assert printed.count("rule quench:") == 7 * (2000 // 1000 + 6)  # six ways to check the labels
 
 
 def test_snakemake_finds_no_lint_and_writes_its_own_report(study):

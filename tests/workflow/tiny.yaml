@@ -18,3 +18,5 @@ classify:
   network: {layers: [8], per_temperature_layers: [8], max_epochs: 2}
 two_state:
   block_fs: 100
+order_parameter:
+  models: []

@@ -22,11 +22,11 @@ from waterorder.classify.samples import (
     honest_split,
     label_run,
     paper_split,
+    shortage,
 )
 from waterorder.descriptors.sets import FEATURE_SETS
 from waterorder.provenance import seed_for
 
-_FEWEST_PER_CLASS = 10
 _FITTED = ["c", "sigma", "epochs", "lsi_threshold_angstrom2"]
 _COUNTS = [f"{part}_samples" for part in (*PARTS, "unlabelled", "undefined")]
 COLUMNS = [*Cell._fields, "split", *Accuracy._fields, "block_fs", "feature_count", *_COUNTS, *_FITTED, "note"]
@@ -95,12 +95,8 @@ def _evaluate_cell(
             "unlabelled_samples": sum(int(np.sum(run.labels == UNKNOWN)) for run in runs.values()),
             "undefined_samples": sum(undefined),
         }
-        smallest = min(sizes, key=sizes.__getitem__)
-        if sizes[smallest] < 2 * _FEWEST_PER_CLASS:
-            row["note"] = (
-                f"not available: the {smallest} data hold {sizes[smallest] // 2} usable samples of the rarer class, "
-                f"and {_FEWEST_PER_CLASS} are needed"
-            )
+        if reason := shortage(sizes):
+            row["note"] = f"not available: {reason}"
         else:
             predicted, fitted = _fit(cell.model, parts, model, len(runs), seed_for(seed, split, *cell))
             row |= score(parts[2].samples, predicted)._asdict() | fitted

@@ -42,11 +42,3 @@ def usable(run: xr.Dataset, name: str, window_fs: float = 0.0) -> np.ndarray:
 def classes(lsi: np.ndarray, threshold: float) -> np.ndarray:
     """LD above the threshold, HD at or below it, UNKNOWN for NaN."""
     return np.where(np.isnan(lsi), UNKNOWN, lsi > threshold).astype(np.int8)
-
-
-def confusion(inherent: xr.Dataset, requenched: xr.Dataset, threshold: float) -> np.ndarray:
-    """Counts by [class in the run, class after the other minimiser], over the snapshots that both converged."""
-    frames = np.abs(inherent["time"].values - requenched["time"].values[:, None]).argmin(axis=1)
-    first, second = classes(usable(inherent, "lsi")[frames], threshold), classes(usable(requenched, "lsi"), threshold)
-    known = (first != UNKNOWN) & (second != UNKNOWN)
-    return np.bincount(2 * first[known] + second[known], minlength=4).reshape(2, 2)

@@ -8,8 +8,9 @@ import xarray as xr
 
 from waterorder.classify.grid import Cell
 from waterorder.classify.labels import HD, LD, UNKNOWN, classes, converged, spacing, time_blocks, usable, window_mean
-from waterorder.timeline import half_window, stretches
+from waterorder.timeline import Stretches, half_window, stretches
 
+FEWEST_PER_CLASS = 10
 PARTS = ("training", "validation", "test")
 # One row per sample. `run` numbers the temperatures; within each `stratum` the two classes are equally many.
 SAMPLE = np.dtype(
@@ -20,23 +21,27 @@ SAMPLE = np.dtype(
 Loader = Callable[[str, str, Sequence[str]], xr.Dataset]
 
 
+class Labelled(NamedTuple):
+    """One temperature's classes over (frame, molecule), UNKNOWN where a cell cannot use the sample."""
+
+    labels: np.ndarray
+    spacing_fs: float
+    window_fs: float = 0.0
+
+    @property
+    def half(self) -> int:
+        return half_window(self.window_fs, self.spacing_fs)
+
+
 class Splitting(NamedTuple):
     validation_fraction: float
     test_fraction: float
     gap_fs: float
     block_fs: float
 
-
-class Labelled(NamedTuple):
-    """One temperature's classes over (frame, molecule), UNKNOWN where a cell cannot use the sample."""
-
-    labels: np.ndarray
-    spacing_fs: float
-    window_fs: float
-
-    @property
-    def half(self) -> int:
-        return half_window(self.window_fs, self.spacing_fs)
+    def stretches(self, run: Labelled) -> Stretches:
+        fractions = self.validation_fraction, self.test_fraction
+        return stretches(len(run.labels), run.spacing_fs, run.window_fs, self.gap_fs, *fractions)
 
 
 class Draw(NamedTuple):
@@ -59,14 +64,21 @@ def honest_split(
     runs: Sequence[Labelled], splitting: Splitting, limits: Sequence[int | None], rng: np.random.Generator
 ) -> Draw:
     """Separate stretches of time, with the classes balanced within each temperature of each stretch."""
-    fractions = splitting.validation_fraction, splitting.test_fraction
-    cuts = [stretches(len(run.labels), run.spacing_fs, run.window_fs, splitting.gap_fs, *fractions) for run in runs]
+    cuts = [splitting.stretches(run) for run in runs]
     parts = []
     for frames, limit, own_rng in zip(zip(*cuts, strict=True), limits, rng.spawn(3), strict=True):
-        samples, block_fs = _candidates(runs, frames, splitting.block_fs)
-        samples["stratum"] = samples["run"]
-        parts.append(_shuffled_pairs(samples, own_rng)[: limit and limit // 2].ravel())
+        samples, block_fs = balanced_draw(runs, frames, splitting.block_fs, own_rng)
+        parts.append(samples[: limit and limit // 2 * 2])
     return Draw(parts, block_fs)
+
+
+def balanced_draw(
+    runs: Sequence[Labelled], frames: Sequence[range], block_fs: float, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """As many (HD, LD) pairs as the given frames of each run hold, and the length of the shortest time block."""
+    samples, block_fs = _candidates(runs, frames, block_fs)
+    samples["stratum"] = samples["run"]
+    return _shuffled_pairs(samples, rng).ravel(), block_fs
 
 
 def paper_split(
@@ -80,6 +92,26 @@ def paper_split(
     test = min(test, int(len(pairs) * splitting.test_fraction))
     held_out = test + min(validation, int(len(pairs) * splitting.validation_fraction))
     return Draw([part.ravel() for part in (pairs[held_out:][:training], pairs[test:held_out], pairs[:test])], block_fs)
+
+
+def shortage(sizes: Mapping[str, int]) -> str:
+    """Why balanced parts of these sizes, by name, cannot serve; empty if they can."""
+    smallest = min(sizes, key=sizes.__getitem__)
+    if sizes[smallest] >= 2 * FEWEST_PER_CLASS:
+        return ""
+    return (
+        f"the {smallest} data hold {sizes[smallest] // 2} usable samples of the rarer class, "
+        f"and {FEWEST_PER_CLASS} are needed"
+    )
+
+
+def values_at(samples: np.ndarray, runs: Sequence[np.ndarray]) -> np.ndarray:
+    """Each sample's entry in its run's array over (frame, molecule)."""
+    values = np.empty(len(samples))
+    for number, run in enumerate(runs):
+        here = samples["run"] == number
+        values[here] = run[samples["frame"][here], samples["molecule"][here]]
+    return values
 
 
 def balanced(samples: np.ndarray, among: np.ndarray) -> np.ndarray:

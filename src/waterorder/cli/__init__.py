@@ -15,6 +15,7 @@ COMMANDS = (
     "quench",
     "describe",
     "observe",
+    "classify",
     "train",
     "evaluate",
 )

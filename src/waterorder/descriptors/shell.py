@@ -35,9 +35,13 @@ def local_structure(frame: Frame) -> dict[str, np.ndarray]:
 
     It is the variance of the n gaps r_(k+1) - r_k, the last of which ends beyond the cutoff. NaN where n = 0.
     """
-    size = len(frame.oxygens)
-    index, count = np.empty(size), np.empty(size, np.int64)
-    _gap_variance(frame.past(LSI_CUTOFF).distance, index, count)
+    return structure_index(frame.past(LSI_CUTOFF).distance, LSI_CUTOFF)
+
+
+def structure_index(distances: np.ndarray, cutoff: float) -> dict[str, np.ndarray]:
+    """The same from sorted distances over (molecule, neighbour). The index is NaN where none is beyond the cutoff."""
+    index, count = np.empty(len(distances)), np.empty(len(distances), np.int64)
+    _gap_variance(distances, cutoff, index, count)
     return {"index": index, "count": count}
 
 
@@ -71,16 +75,16 @@ def _pair_products(vector: np.ndarray, distance: np.ndarray, result: np.ndarray)
 
 
 @kernel
-def _gap_variance(distance: np.ndarray, variance: np.ndarray, count: np.ndarray) -> None:
+def _gap_variance(distance: np.ndarray, cutoff: float, variance: np.ndarray, count: np.ndarray) -> None:
     for i in range(len(distance)):
         n = 0
-        while distance[i, n] < LSI_CUTOFF:
+        while n + 1 < distance.shape[1] and distance[i, n] < cutoff:
             n += 1
         mean, squares = (distance[i, n] - distance[i, 0]) / n, 0.0
         for k in range(n):
             deviation = distance[i, k + 1] - distance[i, k] - mean
             squares += deviation * deviation
-        variance[i], count[i] = squares / n if n else np.nan, n
+        variance[i], count[i] = squares / n if n and distance[i, n] >= cutoff else np.nan, n
 
 
 @kernel

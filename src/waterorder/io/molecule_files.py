@@ -8,10 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from waterorder.descriptors import CATALOGUE
 from waterorder.errors import InputError
 from waterorder.io import xyz
-from waterorder.io.molecules import MISSING_INTEGER, Described, MoleculeAxis, Variable, arrange, is_real, scalar_names
+from waterorder.io.molecules import (
+    COLUMNS,
+    MISSING_INTEGER,
+    Described,
+    MoleculeAxis,
+    Variable,
+    arrange,
+    is_real,
+    scalar_names,
+)
 from waterorder.parallel import batches
 
 _BLOCK_ROWS = 2**15  # molecules times frames per NetCDF write, whose cost is mostly per call
@@ -41,8 +49,8 @@ def _rows(frame: Described, names: Sequence[str], separator: str, as_text: bool)
     for name, values in zip(names, frame.values, strict=True):
         if is_real(name):
             columns.append(values.tolist())
-        elif as_text and CATALOGUE[name].labels:
-            columns.append(np.array(CATALOGUE[name].labels)[values.astype(int)].tolist())
+        elif as_text and COLUMNS[name].labels:
+            columns.append(np.array(COLUMNS[name].labels)[values.astype(int)].tolist())
         else:
             columns.append(values.astype(int).tolist())
         formats.append("%.10g" if is_real(name) else "%s")

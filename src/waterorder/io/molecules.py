@@ -10,12 +10,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from waterorder.classify.domain import DOMAINS
 from waterorder.descriptors import CATALOGUE
 from waterorder.io.snapshot import UNITS
 
 MISSING_INTEGER = -1
 _SCALARS = {"time": float, "step": int, "energy": float, "kinetic_energy": float}
 _SCALARS |= {"converged": bool, "evaluations": int, "max_force": float}
+
+
+class Column(NamedTuple):
+    """A value per molecule."""
+
+    units: str
+    long_name: str
+    dtype: type = np.float64
+    labels: tuple[str, ...] = ()  # if its values are codes: the text for 0, 1, ...
+
+
+# The last two come from `waterorder classify`.
+COLUMNS = {
+    name: Column(entry.units, entry.long_name, entry.dtype, entry.labels) for name, entry in CATALOGUE.items()
+} | {
+    "p_ld": Column("1", "probability that the molecule quenches into the low-density class"),
+    "domain": Column("1", "inside the model's training domain, or why not", np.int8, DOMAINS),
+}
 
 
 @dataclass
@@ -41,7 +60,7 @@ class Variable(NamedTuple):
 
 def is_real(name: str) -> bool:
     """Whether a descriptor is a real number, and not a count or a class."""
-    return np.dtype(CATALOGUE[name].dtype).kind == "f"
+    return np.dtype(COLUMNS[name].dtype).kind == "f"
 
 
 def scalar_names(frame: Described) -> list[str]:
@@ -79,7 +98,7 @@ def arrange(
 
     variables = {}
     for name, column in zip(names, values, strict=True):
-        entry = CATALOGUE[name]
+        entry = COLUMNS[name]
         if not is_real(name):
             column = np.where(is_water, column, MISSING_INTEGER).astype(np.int64)
         column = np.array([*entry.labels, ""])[column] if entry.labels else column

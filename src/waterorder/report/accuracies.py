@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 
 from waterorder.classify.grid import BASELINES, POOLED, SPLITS, Cell
 from waterorder.report import published
-from waterorder.report.checks import agreement
 from waterorder.report.page import Chapter, panels, placeholder
-from waterorder.report.study import Study, number, span
+from waterorder.report.study import Study, interval, number, span
 
 _MODELS = {"svm": "SVM", "network": "Network", "thermal_lsi": "Thermal LSI alone", "temperature": "Temperature alone"}
 _SPLIT_TITLES = {"honest": "Honest split", "paper": "Paper's split (leaks)"}
@@ -29,7 +28,7 @@ def write(chapter: Chapter, study: Study) -> None:
     chapter.bullets(
         [
             "The honest split trains, validates and tests on separate stretches of time, at least "
-            f"{study.gap_fs:g} fs apart, with the classes balanced within each temperature. Quote this one.",
+            f"{study.splitting.gap_fs:g} fs apart, with the classes balanced within each temperature. Quote this one.",
             "The paper's split deals samples out at random and balances only the whole pool. It leaks: with close "
             "frames a test molecule has near twins in training, and the temperature itself hints at the class. It is "
             "here for comparison with the published values.",
@@ -70,7 +69,6 @@ def write(chapter: Chapter, study: Study) -> None:
 
 def _with_comparisons(study: Study) -> pd.DataFrame:
     """The accuracies in reading order, each with its published value and the minimisers' agreement on its label."""
-    counts = {run.temperature: study.confusion(run) for run in study.runs}
     table = study.accuracies.copy()
     table["temperature_k"] = pd.to_numeric(table["scope"], errors="coerce")
     table["published"] = [
@@ -79,19 +77,10 @@ def _with_comparisons(study: Study) -> pd.DataFrame:
         else np.nan
         for row in table.itertuples()
     ]
-    table["minimiser_agreement"] = [
-        agreement(counts.get(temperature, np.sum(list(counts.values()), axis=0)))["balanced_agreement"]
-        for temperature in table["temperature_k"]
-    ]
+    table["minimiser_agreement"] = table["temperature_k"].map(study.minimiser_agreement)
     table["rank"], table["averaged"] = table["model"].map(list(_MODELS).index), table["label"] == "averaged"
     order = ["temperature_k", "input", "window_fs", "averaged", "rank", "features", "split"]
     return table.sort_values(order, na_position="first").drop(columns=["rank", "averaged"])
-
-
-def _interval(row: pd.Series) -> str:
-    if np.isnan(row["accuracy"]):
-        return "not available"
-    return f"{row['accuracy']:.3f} [{number(row['low'], 3)}, {number(row['high'], 3)}]"
 
 
 def _side_by_side(table: pd.DataFrame, details: bool = False) -> pd.DataFrame:
@@ -106,8 +95,8 @@ def _side_by_side(table: pd.DataFrame, details: bool = False) -> pd.DataFrame:
             "Scope": POOLED if honest["scope"] == POOLED else f"{honest['scope']} K",
             "Window (fs)": f"{honest['window_fs']:g}" if honest["window_fs"] else None,
             "Label": honest["label"],
-            _SPLIT_TITLES["honest"]: _interval(honest),
-            _SPLIT_TITLES["paper"]: _interval(paper),
+            _SPLIT_TITLES["honest"]: interval(honest),
+            _SPLIT_TITLES["paper"]: interval(paper),
             "Published": number(honest["published"], 2),
             "Minimiser agreement": number(honest["minimiser_agreement"], 2),
             "Training samples (honest)": f"{honest['training_samples']:,}",
@@ -213,9 +202,9 @@ def _remarks(study: Study, table: pd.DataFrame) -> None:
         )
         if honest["blocks"].min() < _ENOUGH_BLOCKS:
             text += f" With fewer than {_ENOUGH_BLOCKS} blocks an interval is itself rough."
-        if honest["block_fs"].min() < 0.999 * study.classify_block_fs:
+        if honest["block_fs"].min() < 0.999 * study.splitting.block_fs:
             text += (
-                f" Some blocks are shorter than the {study.classify_block_fs:g} fs asked for, so their intervals are "
+                f" Some blocks are shorter than the {study.splitting.block_fs:g} fs asked for, so their intervals are "
                 "likely too narrow."
             )
         study.limits.append(text)

@@ -1,4 +1,4 @@
-"""The section on the runs themselves: their size, their equilibration and how well the quench defines a label."""
+"""The section on the runs themselves: their size and their equilibration."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import xarray as xr
 
 from waterorder.classify.labels import converged, window_mean
 from waterorder.report.page import Chapter, panels, placeholder
-from waterorder.report.study import Run, Study, columns, listing, number, shown, span
+from waterorder.report.study import Run, Study, columns, listing, shown, span
 from waterorder.series import block_mean, correlation, correlation_time, drift
 from waterorder.units import BOLTZMANN
 
@@ -16,18 +16,6 @@ def write(chapter: Chapter, study: Study) -> None:
     _sizes(chapter, study)
     _equilibration(chapter, study)
     _energy_figure(chapter, study)
-    _minimisers(chapter, study)
-
-
-def agreement(counts: np.ndarray) -> dict[str, float]:
-    """What a confusion matrix says. The balanced agreement is the mean over the two classes, like an accuracy."""
-    with np.errstate(invalid="ignore"):
-        return {
-            "agreement": counts.trace() / counts.sum(),
-            "balanced_agreement": np.mean(counts.diagonal() / counts.sum(axis=1)),
-            "n_lsi": counts[1].sum() / counts.sum(),
-            "n_lsi_other_minimiser": counts[:, 1].sum() / counts.sum(),
-        }
 
 
 def _sizes(chapter: Chapter, study: Study) -> None:
@@ -93,8 +81,8 @@ def _equilibration(chapter: Chapter, study: Study) -> None:
         "energies per molecule. A drift is the change from start to end along a fitted line, and draws a warning when "
         "noise would give it less than once in a hundred. The correlation time is that of the box's LD share or of its "
         "inherent energy, whichever is longer; a short run underestimates it. Label memory is the correlation of a "
-        f"molecule's class with its class {study.gap_fs:g} fs later (or one frame, if that is longer): what survives "
-        "the honest split's gap.",
+        f"molecule's class with its class {study.splitting.gap_fs:g} fs later (or one frame, if that is "
+        "longer): what survives the honest split's gap.",
     )
     warned = [f"{run.name} ({text})" for run, text in zip(study.runs, table["warnings"], strict=True) if text]
     if warned:
@@ -130,7 +118,7 @@ def _check(run: Run, study: Study) -> dict[str, object]:
     frames = np.fmax(correlation_time(share), correlation_time(inherent))
     if 2 * frames > run.frames / (blocks[-1] + 1):
         warnings.append("the time blocks are shorter than two correlation times")
-    lag = max(round(study.gap_fs / run.spacing_fs), 1)
+    lag = max(round(study.splitting.gap_fs / run.spacing_fs), 1)
     return row | {
         "correlation_time_ps": frames * run.spacing_fs / 1000,
         "label_memory": correlation(low_density[lag:], low_density[:-lag]),
@@ -156,41 +144,6 @@ def _energy_figure(chapter: Chapter, study: Study) -> None:
         figure if figure.legends else placeholder("the trajectories carry no energies"),
         "Potential energy and its running mean. Any stretch left of the dotted line is equilibration, which is not "
         "analysed. A run in equilibrium is level to the right of it.",
-    )
-
-
-def _minimisers(chapter: Chapter, study: Study) -> None:
-    counts = [study.confusion(run) for run in study.runs]
-    table = pd.DataFrame(
-        {"temperature_k": run.temperature, "samples": matrix.sum()} | agreement(matrix)
-        for run, matrix in zip(study.runs, counts, strict=True)
-    )
-    chapter.csv("minimiser_agreement", table)
-    if not table["samples"].any():
-        study.limits.append(
-            "No snapshot was also quenched with a second minimiser, so this run does not show how far the labels "
-            "depend on the minimiser."
-        )
-        return
-    display = {
-        "T": [run.name for run in study.runs],
-        "Snapshots": [f"{matrix.sum() / run.molecules:.0f}" for run, matrix in zip(study.runs, counts, strict=True)],
-        "Same label": shown(table, "agreement", 2),
-        "Same label, balanced": shown(table, "balanced_agreement", 2),
-        "LD share": shown(table, "n_lsi", 3),
-        "LD share, other minimiser": shown(table, "n_lsi_other_minimiser", 3),
-    }
-    chapter.table(
-        pd.DataFrame(display),
-        "Minimiser agreement. Some snapshots were quenched again with another minimiser, which can end in another "
-        "minimum. The balanced figure weighs both classes equally, as every accuracy here does. It is the accuracy "
-        "that a second quench achieves, and so a yardstick for classifiers of thermal frames. With few snapshots it "
-        "is rough.",
-    )
-    pooled = agreement(np.sum(counts, axis=0))
-    study.findings.append(
-        f"Two minimisers give the same label to {pooled['agreement']:.0%} of {table['samples'].sum():,} samples "
-        f"({number(pooled['balanced_agreement'], 2)} balanced): read the accuracies on thermal frames against that."
     )
 
 

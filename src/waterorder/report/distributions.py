@@ -9,7 +9,7 @@ from waterorder.report import published
 from waterorder.report.page import Chapter, panels, placeholder
 from waterorder.report.study import Run, Study, listing, number
 from waterorder.series import correlation
-from waterorder.two_state import CENTRES, Distribution
+from waterorder.two_state.free_energy import CENTRES, Distribution
 
 LSI_RANGE = (0.0, 0.45)
 _OTHERS = {

@@ -9,7 +9,14 @@ from waterorder.report import published
 from waterorder.report.distributions import LSI_RANGE, verdict
 from waterorder.report.page import Chapter, panels
 from waterorder.report.study import Study, columns, listing, shown, with_error
-from waterorder.two_state import CENTRES, Distribution, Landscape, refit_threshold, share_above, waiting_time
+from waterorder.two_state.free_energy import (
+    CENTRES,
+    Distribution,
+    Landscape,
+    refit_threshold,
+    share_above,
+    waiting_time,
+)
 from waterorder.units import BOLTZMANN
 
 _PLACES = ("hd_lsi", "barrier_lsi", "ld_lsi")

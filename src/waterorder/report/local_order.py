@@ -4,12 +4,22 @@ from pathlib import Path
 
 import numpy as np
 
-from waterorder.report import accuracies, checks, distributions, free_energy, published
+from waterorder.report import (
+    accuracies,
+    bimodality,
+    checks,
+    distributions,
+    dwell,
+    free_energy,
+    labels,
+    learned,
+    published,
+    transfer,
+)
 from waterorder.report.page import Chapter
-from waterorder.report.study import Study, listing, span
+from waterorder.report.study import POTENTIALS, Study, listing, span
 
 _TITLE = "Two kinds of local order in water?"
-_POTENTIALS = {"ttm3f": "TTM3-F", "qtip4pf": "q-TIP4P/F"}
 _BULK_NOISE = 0.02  # the share of molecules that passes for a surface in bulk water at 520 K
 
 
@@ -18,9 +28,13 @@ def write_chapter(study: Study, results: str | Path, path: str | Path) -> None:
     body = Chapter(_TITLE, results)
     _limits_of_size(study)
     distributions.write_distributions(body, study)
+    bimodality.write(body, study)
     free_energy.write(body, study)
+    labels.write(body, study)
     accuracies.write(body, study)
+    transfer.write(body, study, learned.write(body, study))
     distributions.write_time_series(body, study)
+    dwell.write(body, study)
     checks.write(body, study)
 
     chapter = Chapter(_TITLE, results)
@@ -34,8 +48,8 @@ def write_chapter(study: Study, results: str | Path, path: str | Path) -> None:
         "the quench."
     )
     chapter.text(
-        f"It follows {published.CITATION}, called the paper below. Figures and tables carry the paper's numbers, so "
-        f"they are not consecutive. {_description(study)}"
+        f"It follows {published.CITATION}, called the paper below. Numbered figures and tables carry the paper's "
+        f"numbers, and the others go beyond it. {_description(study)}"
     )
     chapter.heading("What this run shows")
     chapter.bullets(study.findings)
@@ -46,7 +60,7 @@ def write_chapter(study: Study, results: str | Path, path: str | Path) -> None:
 
 
 def _description(study: Study) -> str:
-    runs, potential = study.runs, _POTENTIALS.get(study.potential, study.potential)
+    runs, potential = study.runs, POTENTIALS.get(study.potential, study.potential)
     quenched = [run.name for run in runs if run.quenched_here]
     text = (
         f"This run covers {span(run.molecules for run in runs)} molecules for "

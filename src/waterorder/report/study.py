@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,28 @@ import pandas as pd
 import xarray as xr
 from matplotlib import colormaps
 
-from waterorder.classify.labels import confusion, spacing, time_blocks, usable
+from waterorder.classify.agreement import agreement, compare
+from waterorder.classify.labels import spacing, time_blocks, usable
+from waterorder.classify.samples import Splitting
+from waterorder.descriptors.sets import DISTANCES
 from waterorder.io.frames import read_scalars
 from waterorder.io.netcdf import read_dataset
 from waterorder.series import Estimate
 from waterorder.shards import Paths, Shards, join
-from waterorder.two_state import Distribution
+from waterorder.two_state.free_energy import Distribution
 
+POTENTIALS = {"ttm3f": "TTM3-F", "qtip4pf": "q-TIP4P/F"}
 DESCRIPTORS = ("lsi", "voro_rho", "voro_eta", "q", "sk")
 
 
 @dataclass
 class Run:
-    """One temperature: DESCRIPTORS over (frame, molecule) and what per-frame scalars there are."""
+    """One temperature: DESCRIPTORS and the inherent DISTANCES over (frame, molecule), and any per-frame scalars."""
 
     temperature: float
     thermal: xr.Dataset
     inherent: xr.Dataset
-    requenched: xr.Dataset | None = None
+    requenched: dict[str, xr.Dataset] = field(default_factory=dict)  # by the block of each check
     equilibration: xr.Dataset | None = None
     surface_share: float = 0.0  # of the molecules in a supplied trajectory
 
@@ -70,14 +75,21 @@ class Run:
 class Study:
     runs: Sequence[Run]  # coldest first
     accuracies: pd.DataFrame  # with the columns of `classify.evaluate`
+    predictions: Mapping[str, xr.Dataset]  # of each learned order parameter, as in `classify.predictions`
+    transfer: Mapping[str, xr.Dataset]  # the same for the transfer runs
+    transfer_runs: Mapping[str, Sequence[Any]]  # the potential, molecules and temperature of each
+    transfer_equilibration_ps: float
     potential: str
+    minimiser: str
+    checks: Mapping[str, str]  # what each block of requenched snapshots is called
     supplied: bool  # the thermal frames are the user's, not simulated here
     threshold: float
-    gap_fs: float
-    classify_block_fs: float
+    splitting: Splitting
+    seed: int
     smoothing_angstrom2: float
     block_fs: float
     frequencies_thz: Sequence[float]
+    cutoffs_angstrom: Sequence[float]
     findings: list[str] = field(default_factory=list)
     limits: list[str] = field(default_factory=list)
 
@@ -87,10 +99,14 @@ class Study:
     def distribution(self, run: Run, lsi: np.ndarray) -> Distribution:
         return Distribution(lsi, self.blocks(run), self.smoothing_angstrom2)
 
-    def confusion(self, run: Run) -> np.ndarray:
-        if run.requenched is None:
-            return np.zeros((2, 2), int)
-        return confusion(run.inherent, run.requenched, self.threshold)
+    def minimiser_agreement(self, temperature: float) -> float:
+        """The balanced agreement with the other minimiser at a temperature, or over all of them for NaN."""
+        counts = (
+            compare(run.inherent, run.requenched["check"], self.threshold).counts
+            for run in self.runs
+            if "check" in run.requenched and (run.temperature == temperature or np.isnan(temperature))
+        )
+        return agreement(sum(counts, np.zeros((2, 2), int)))["balanced_agreement"]
 
     def colour(self, run: Run) -> tuple[float, ...]:
         """Blue for the coldest run, through purple, to orange for the hottest."""
@@ -104,20 +120,25 @@ class Study:
 
 
 def read_study(files: Mapping[str, Paths], temperatures: Sequence[str], **settings: Any) -> Study:
-    """A study from its files: "accuracies", and for 300 K "thermal_300", "inherent_300" and, where there are any,
-    "requenched_300" and "equilibration_300"."""
+    """A study from its files: "accuracies", "predictions" and "transfer", and for 300 K "thermal_300", "inherent_300"
+    and, where there are any, "equilibration_300" and those of the checks, such as "check_300"."""
     load, runs = Shards(files), []
     for name in sorted(temperatures, key=float):
-        run = Run(float(name), load("thermal", name, DESCRIPTORS), load("inherent", name, DESCRIPTORS))
-        if paths := files.get(f"requenched_{name}"):
-            run.requenched = join(paths, ["lsi"], ["converged"])
+        run = Run(float(name), load("thermal", name, DESCRIPTORS), load("inherent", name, DESCRIPTORS + DISTANCES))
+        for block in settings["checks"]:
+            if paths := files.get(f"{block}_{name}"):
+                run.requenched[block] = join(paths, ["lsi"], ["converged", "evaluations"])
         if paths := files.get(f"equilibration_{name}"):
             run.equilibration = xr.concat([read_scalars(path)[["time", "energy"]] for path in paths], "frame")
         if "surface_share" in (imported := join(files[f"thermal_{name}"], [], ["surface_share"])):
             run.surface_share = float(imported["surface_share"].mean())
         runs.append(run)
     accuracies = pd.concat([read_dataset(path).to_dataframe() for path in files["accuracies"]], ignore_index=True)
-    return Study(runs, accuracies, **settings)
+    predictions, transfer = (
+        {Path(path).stem: read_dataset(path) for path in files.get(key, [])} for key in ("predictions", "transfer")
+    )
+    settings["splitting"] = Splitting(**settings["splitting"])
+    return Study(runs, accuracies, predictions, transfer, **settings)
 
 
 def number(value: float, digits: int) -> str:
@@ -138,6 +159,13 @@ def columns(name: str, estimate: Estimate | None, scale: float = 1.0) -> dict[st
     """An estimate as the two cells that `shown` reads."""
     value, error = estimate or (np.nan, np.nan)
     return {name: scale * value, f"{name}_error": scale * error}
+
+
+def interval(row: pd.Series) -> str:
+    """An accuracy with its 95% interval."""
+    if np.isnan(row["accuracy"]):
+        return "not available"
+    return f"{row['accuracy']:.3f} [{number(row['low'], 3)}, {number(row['high'], 3)}]"
 
 
 def listing(items: Iterable[str]) -> str:

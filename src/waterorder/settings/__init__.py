@@ -10,6 +10,7 @@ from waterorder.errors import InputError, suggestion
 from waterorder.settings.analysis import ClassifySettings, LabelSettings, OneOrMore, TwoStateSettings
 from waterorder.settings.deep import DeepPotentialSettings
 from waterorder.settings.messages import explain
+from waterorder.settings.order_parameter import OrderParameterSettings, TransferSettings
 from waterorder.settings.sampling import MdSettings, QuenchSettings, Temperature, TrajectorySettings, existing
 from waterorder.settings.section import Section
 from waterorder.settings.validation import ActiveLearningSettings, ValidationSettings
@@ -30,6 +31,8 @@ class Settings(Section):
     quench: QuenchSettings = QuenchSettings()
     label: LabelSettings = LabelSettings()
     classify: ClassifySettings = ClassifySettings()
+    order_parameter: OrderParameterSettings = OrderParameterSettings()
+    transfer: TransferSettings = TransferSettings()
     two_state: TwoStateSettings = TwoStateSettings()
     deep_potential: DeepPotentialSettings = DeepPotentialSettings()
     validation: ValidationSettings = ValidationSettings()
@@ -76,6 +79,8 @@ def load(config: Mapping[str, Any]) -> Settings:
         settings = Settings.model_validate(config)
     except ValidationError as error:
         raise InputError(explain(error, Settings)) from None
+    if settings.trajectories and settings.transfer == TransferSettings():
+        settings = settings.model_copy(update={"transfer": TransferSettings(systems=[])})
     if settings.trajectories and settings.classify.cells == ClassifySettings().cells:
         coarsest = max(entry.spacing_fs for entry in settings.trajectories)
         return settings.model_copy(update={"classify": settings.classify.resolved_by(coarsest)})

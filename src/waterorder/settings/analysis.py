@@ -156,3 +156,4 @@ class TwoStateSettings(Section):
     smoothing_angstrom2: Annotated[float, Field(ge=0.001, le=0.05)] = 0.003  # the dip of TTM3-F is only 0.02 Å² wide
     block_fs: PositiveFloat = 1000.0
     frequencies_thz: OneOrMore[PositiveFloat] = [1.5, 5.5, 11.9]
+    cutoffs_angstrom: list[Annotated[float, Field(ge=3.2, le=4.2)]] = [3.3, 3.5, 3.9, 4.1]  # 17 distances reach past

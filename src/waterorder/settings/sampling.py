@@ -2,12 +2,14 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from waterorder import limits
 from waterorder.settings.section import Section
+
+METHOD_NAMES = {"lbfgs": "L-BFGS", "cg": "conjugate gradient", "steepest": "steepest descent"}
 
 
 def existing(path: str) -> str:
@@ -77,8 +79,36 @@ class TrajectorySettings(Section):
         return [path for path in (self.topology, self.cell) if isinstance(path, str) and Path(path).is_file()]
 
 
+class Check(NamedTuple):
+    """Another way to quench some of the snapshots."""
+
+    name: str  # in the report
+    snapshots: int
+    changes: dict[str, Any]  # to the settings of the quench
+    displacement: float = 0.0  # Å, the standard deviation of the noise that is first added to each coordinate
+
+
 class QuenchSettings(Section):
     method: Literal["lbfgs", "cg", "steepest"] = "lbfgs"
     tolerance_mev_per_angstrom: PositiveFloat = 5.0
     max_evaluations: Annotated[int, Field(ge=1, le=10**9)] | None = None
     check_snapshots: NonNegativeInt = 12
+    steepest_snapshots: NonNegativeInt = 1
+    check_tolerance_factors: list[Annotated[float, Field(ge=0.01, le=100)]] = Field(default=[0.2])
+    check_displacements_angstrom: list[Annotated[float, Field(ge=1e-9, le=0.1)]] = Field(default=[0.001])
+
+    def checks(self, precision: str) -> dict[str, Check]:
+        """By the name of their block. "check" is the other minimiser. Tolerances stay within the precision's reach."""
+        count, other = self.check_snapshots, "cg" if self.method == "lbfgs" else "lbfgs"
+        checks = {"check": Check(METHOD_NAMES[other], count, {"method": other, "max_evaluations": None})}
+        if self.method != "steepest":
+            changes: dict[str, Any] = {"method": "steepest", "max_evaluations": None}
+            checks["check_steepest"] = Check(METHOD_NAMES["steepest"], min(count, self.steepest_snapshots), changes)
+        for factor in self.check_tolerance_factors:
+            tolerance = max(factor * self.tolerance_mev_per_angstrom, limits.QUENCH_TOLERANCE[precision][0])
+            tolerance = float(f"{tolerance:g}")
+            changes = {"tolerance_mev_per_angstrom": tolerance}
+            checks[f"check_tolerance_{tolerance:g}"] = Check(f"tolerance {tolerance:g} meV/Å", count, changes)
+        for size in self.check_displacements_angstrom:
+            checks[f"check_displaced_{size:g}"] = Check(f"displaced by {size:g} Å", count, {}, float(f"{size:g}"))
+        return {block: check for block, check in checks.items() if check.snapshots}
