@@ -19,7 +19,7 @@ BENCHMARKS = {
     "deep_training": ["$DEEPMD_DATA", "$DEEPMD_BIN"],
     "deep_md": ["$DEEPMD_MODEL", "$DEEPMD_BIN"],
     "entry_points": [],
-    "paper": [],
+    "classify": [],
 }
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

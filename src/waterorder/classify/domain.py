@@ -19,7 +19,7 @@ _REASONS = {
 DOMAINS = ("inside", *_REASONS)
 
 _CRYSTALS = [harmonics.CHILL_LABELS.index(name) for name in ("hexagonal", "cubic", "hydrate")]
-_SYMPTOMS = {"d16": "density", "q": "temperature", "first_shell_width": "temperature"}
+SYMPTOMS = {"d16": "density", "q": "temperature", "first_shell_width": "temperature"}
 _LEEWAY, _NOISE = 0.25, 5.0  # in standard deviations of one molecule, and in standard errors of a frame's mean
 _STRAYS = 0.002  # the share of bulk liquid that may be marked by chance
 
@@ -36,7 +36,7 @@ def training_ranges(runs: Iterable[Iterable[Frame]]) -> dict[str, Range]:
     samples = [np.hstack([_symptoms(frame) for frame in frames]) for frames in runs]
     means, spreads = (np.array([reduce(run, axis=1) for run in samples]) for reduce in (np.mean, np.std))
     ranges = np.transpose([means.min(axis=0), means.max(axis=0), spreads.mean(axis=0)]).tolist()
-    return dict(zip(_SYMPTOMS, map(Range._make, ranges), strict=True))
+    return dict(zip(SYMPTOMS, map(Range._make, ranges), strict=True))
 
 
 def place(frame: Frame, interfacial: np.ndarray, ranges: Mapping[str, Range]) -> np.ndarray:
@@ -44,7 +44,7 @@ def place(frame: Frame, interfacial: np.ndarray, ranges: Mapping[str, Range]) ->
     holds: dict[str, Any] = dict.fromkeys(_REASONS, False)
     holds |= {"interfacial": interfacial, "ice": _crystalline(frame), "no_hydrogens": frame.arms is None}
     if count := np.count_nonzero(liquid := ~interfacial & ~holds["ice"]):
-        for (name, reason), mean in zip(_SYMPTOMS.items(), _symptoms(frame)[:, liquid].mean(axis=1), strict=True):
+        for (name, reason), mean in zip(SYMPTOMS.items(), _symptoms(frame)[:, liquid].mean(axis=1), strict=True):
             low, high, spread = ranges[name]
             margin = spread * max(_LEEWAY, _NOISE / np.sqrt(count))
             holds[reason] |= not low - margin <= mean <= high + margin

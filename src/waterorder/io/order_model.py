@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from waterorder.classify.domain import Range
+from waterorder.classify.domain import SYMPTOMS, Range
 from waterorder.classify.graph.model import Card, Model, weight_shapes
+from waterorder.descriptors.frame import MOST_NEIGHBOURS
 from waterorder.errors import InputError
 from waterorder.io.netcdf import read_dataset, write_dataset
 
@@ -36,9 +37,14 @@ def read_model(path: str | Path, allow_untrained: bool = False) -> Model:
     weights = {str(name): variable.values for name, variable in read_dataset(path).items()}
     try:
         card = Card(**json.loads(stored.attrs["card"]))
-        card = card._replace(ranges={name: Range(*values) for name, values in card.ranges.items()})
+        card = card._replace(ranges={name: Range(*map(float, card.ranges[name])) for name in SYMPTOMS})
         model = Model(weights, int(stored.attrs["neighbours"]), card)
-        sound = card.note or {name: array.shape for name, array in weights.items()} == weight_shapes(*model.size)
+        shapes = {name: array.shape for name, array in weights.items()}
+        sound = (
+            card.text()
+            and 0 < model.neighbours <= MOST_NEIGHBOURS
+            and (card.note or shapes == weight_shapes(*model.size))
+        )
     except (KeyError, TypeError, ValueError, AttributeError):
         sound = False
     if not sound or not all(np.isfinite(array).all() for array in weights.values()):

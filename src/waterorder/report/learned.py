@@ -12,6 +12,7 @@ from waterorder.classify.grid import POOLED
 from waterorder.classify.predictions import unpack
 from waterorder.classify.probability import Reliability
 from waterorder.classify.samples import values_at
+from waterorder.report import published
 from waterorder.report.page import Chapter, panels, placeholder
 from waterorder.report.study import Study, interval, listing, number, shown
 
@@ -36,6 +37,8 @@ def write(chapter: Chapter, study: Study) -> pd.DataFrame:
             study.limits.append(f"{MODELS[name]}: not available, because {dataset.attrs['note']}.")
         else:
             judged[name] = Assessment(unpack(dataset), study.splitting, study.threshold, study.seed)
+    if "shipped" in judged and study.threshold != published.THRESHOLD:
+        study.limits.append(f"The shipped network predicts labels at {published.THRESHOLD} Å², not at this threshold.")
     table = pd.DataFrame(_rows(judged), columns=["model", "input", *COLUMNS])
     table.insert(3, "temperature_k", pd.to_numeric(table["scope"], errors="coerce"))
     table["minimiser_agreement"] = table["temperature_k"].map(study.minimiser_agreement)
