@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _NAMES = ("p_ld", "domain")
+_MEANING = (
+    "p_ld predicts a quench with the potential that the model learned from. Another potential's quench finds another\n"
+    "share: that of q-TIP4P/F is 0.06 above that of TTM3-F."
+)
 
 
 def predict(
@@ -69,7 +73,7 @@ def predict_to_file(
         job = Job.begin(Trajectory(source, **options), lambda _: analysis)
         to_file(job, temporary, writer, settings, threads, [summary.add, tally.add], "Classifying")
     text = summary.text(f"{source} ({job.trajectory.format})")
-    return f"Model        {model or 'shipped'}: {loaded.card.text()}\n{text}", tally.warnings()
+    return f"Model        {model or 'shipped'}: {loaded.card.text()}\n{text}\n\n{_MEANING}", tally.warnings()
 
 
 def _analysis(model: Model) -> Analysis:

@@ -92,7 +92,7 @@ def _figure(
         density = counts / max(np.isfinite(distances).sum(), 1) / np.diff(edges)
         fifth.plot((edges[1:] + edges[:-1]) / 2, density, color=study.colour(run), linewidth=1.1)
     cutoffs, shell = np.linspace(3.2, 4.2), np.ma.masked_invalid(usable(middle.inherent, "d4")).mean()
-    places.plot(cutoffs, np.ma.filled(4 / 25 * (cutoffs - shell) ** 2, np.nan), "--", color="0.4")
+    places.plot(cutoffs, np.ma.filled(3 / 16 * (cutoffs - shell) ** 2, np.nan), "--", color="0.4")
     places.set(xlabel="Cutoff (Å)", ylabel="Valley of the LSI (Å²)", ylim=(0, None))
     places.legend(frameon=False, fontsize="small")
     fifth.axvline(LSI_CUTOFF, color="0.4", linestyle=":")
@@ -101,8 +101,8 @@ def _figure(
         "lsi_cutoff",
         figure,
         "Left: the inherent LSI with each cutoff. Middle: the significant valleys. The LSI jumps when the fifth "
-        "neighbour crosses the cutoff r, because the number of gaps falls from five to four. The dashed line is about "
-        "where that jump starts, 4/25 (r − d4)² with the mean d4, so a valley on it is made by the definition. Right: "
+        "neighbour crosses the cutoff r, because the number of gaps falls from five to four. The dashed line is where "
+        "that jump lands, 3/16 (r − d4)² with the mean d4, so a valley on it is made by the definition. Right: "
         "the fifth neighbour's distance, with the usual cutoff dotted. LD molecules are nearly those to its right.",
     )
 
@@ -125,5 +125,8 @@ def _remarks(study: Study, table: pd.DataFrame) -> None:
         )
         if places.is_monotonic_increasing and places.iloc[-1] > 1.3 * places.iloc[0]:
             verdicts.append("It follows the cutoff, so it is no evidence for two kinds of water by itself.")
+    fifth = table.loc[(table["quantity"] == _FIFTH) & (table["valley_p_value"] < _LEVEL), "valley"]
+    if len(fifth):
+        verdicts.append(f"The fifth neighbour's distance has a valley at {span(fifth, '.1f')} Å.")
     if verdicts:
         study.findings.append(" ".join(verdicts))

@@ -43,7 +43,7 @@ def write(chapter: Chapter, study: Study) -> None:
         counts = np.sum([comparison.counts for _, *names, comparison in found if names == [first, second]], axis=0)
         values = dict(zip(group["temperature_k"], group["balanced_agreement"], strict=True))
         rows.append(
-            {"Quenches": f"{first} against {second}", "Snapshots": group["snapshots"].sum()}
+            {"Labels by": first, "Against": second, "Snapshots": group["snapshots"].sum()}
             | {run.name: number(values.get(run.temperature, np.nan), 2) for run in study.runs}
             | {"All": number(agreement(counts)["balanced_agreement"], 2)}
         )
@@ -53,9 +53,10 @@ def write(chapter: Chapter, study: Study) -> None:
         "so with fewer than about ten snapshots at a temperature its figure is rough. A displacement is Gaussian noise "
         "on every coordinate.",
     )
-    summary = (f"{row['All']} for {row['Quenches']}" for row in rows)
+    repeats = [f"{row['All']} ({row['Against']})" for row in rows if row["Labels by"] == study.minimiser]
     study.findings.append(
-        f"The balanced agreement of labels is {listing(summary)}. Read the accuracies on thermal frames against that."
+        f"A second quench reproduces the labels with a balanced agreement of {listing(repeats)}. Read the accuracies "
+        "on thermal frames against the first."
     )
     _populations(chapter, study, minimisers, pair)
     failed = sum(int(np.sum(~converged(again))) for run in study.runs for again in run.requenched.values())
