@@ -42,6 +42,8 @@ for kept, rows, epochs in (
     (test, training), (truth, taught) = (np.split(values[rows], [TEST]) for values in (features, labels))
     standardise(training, test)
     # Judged on its own training samples, a network never stops early.
-    fitted = network.train(training, taught, training[:TEST], taught[:TEST], **RECIPE, max_epochs=epochs, patience=epochs)
+    fitted = network.train(
+        training, taught, training[:TEST], taught[:TEST], **RECIPE, max_epochs=epochs, patience=epochs
+    )
     scores = (np.mean((fitted.decision(x[:TEST]) > 0) == y[:TEST]) for x, y in ((training, taught), (test, truth)))
     print(f"| {kept} | {fitted.epochs} |", " | ".join(f"{score:.3f}" for score in scores), "|", flush=True)

@@ -70,6 +70,7 @@ rule local_order_chapter:
             "supplied": bool(settings.trajectories),
             "minimiser": METHOD_NAMES[settings.quench.method],
             "checks": {block: check.name for t in TEMPERATURES for block, check in plan.checks(t).items()},
+            "shipped_withheld": order.shipped_withheld,
             "transfer_runs": {name: list(run) for name, run in order.transfer_runs.items()},
             "transfer_equilibration_ps": settings.transfer.equilibration_ps,
             **order.shared_settings(),

@@ -3,6 +3,7 @@
 import pytest
 
 from waterorder.errors import InputError
+from waterorder.order_plan import OrderPlan
 from waterorder.plan import Plan
 from waterorder.settings import load
 from waterorder.settings.files import read_config
@@ -71,3 +72,11 @@ def test_the_default_cells_keep_the_windows_that_a_trajectory_resolves(spacing, 
     cells = load({"trajectories": [OWN | {"frame_spacing_fs": spacing}]}).classify.cells
 
     assert {window for group in cells for window in group.window_fs} == windows
+
+
+@pytest.mark.parametrize(
+    ("config", "scored"),
+    [({}, True), ({"md": {"production_ps": 75}}, False), ({"md": {"production_ps": 75}, "seed": 2}, True)],
+)
+def test_the_shipped_network_is_never_tested_on_its_own_training_run(config, scored):
+    assert ("shipped" in OrderPlan(Plan(load(config))).models) == scored

@@ -1,4 +1,4 @@
-"""Files that each release wrote still open. The samples come from 16 q-TIP4P/F molecules at 260 K; never renew them."""
+"""Files that each release wrote still open. Most come from 16 q-TIP4P/F molecules at 260 K. Never renew them."""
 
 import json
 from pathlib import Path
@@ -63,6 +63,12 @@ def test_a_potential_gives_the_energy_that_it_gave(samples):
     energy = waterorder.calculator(samples / "potential.dp", "double").get_potential_energy(first_frame(samples))
 
     assert energy == pytest.approx(-3.6721116586627, abs=1e-9)
+
+
+def test_an_order_parameter_gives_the_probabilities_that_it_gave(samples, reference):
+    found = waterorder.predict(reference / "descriptors/liquid_ttm3f.extxyz", samples / "order_model.nc")
+
+    assert found["p_ld"].values[0, :4] == pytest.approx([0.2666, 0.19023, 0.25223, 0.33273], abs=1e-4)
 
 
 def test_labelled_frames_keep_their_forces(samples):

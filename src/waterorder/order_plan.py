@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from waterorder import costs
 from waterorder.ledger import checksum
-from waterorder.models import SHIPPED
+from waterorder.models import SHIPPED, TRAINING_PS, TRAINING_RUN
 from waterorder.plan import Plan, Source
 from waterorder.provenance import seed_for
 from waterorder.settings import temperature_name
@@ -32,8 +32,18 @@ class OrderPlan:
             for system, kelvin in product(transfer.systems, sorted(transfer.temperatures_k))
         }
         self.transferred = [model for model in self.models if model != "trees" and self.transfer_runs]
+        self.shipped_withheld = "shipped" in self.models and self._retraces_shipped_run()
+        if self.shipped_withheld:
+            self.models.remove("shipped")
         self._every = max(round(transfer.spacing_fs / self.settings.md.timestep_fs), 1)
         self._skipped = math.ceil(1000 * transfer.equilibration_ps / (self._every * self.settings.md.timestep_fs))
+
+    def _retraces_shipped_run(self) -> bool:
+        """Whether the study's frames may be among those that the shipped network learned from."""
+        settings, md = self.settings, self.settings.md
+        run = {"seed": settings.seed, "potential": settings.potential, "molecules": md.molecules}
+        overlaps = md.equilibration_ps < TRAINING_PS[1] and md.equilibration_ps + md.production_ps > TRAINING_PS[0]
+        return run == TRAINING_RUN and overlaps and not settings.trajectories
 
     def shared_settings(self) -> dict[str, Any]:
         """What every fit needs, so that all use the stretches of the classifiers' honest split."""

@@ -117,6 +117,7 @@ def _analyse_batch(frames: list[Frame], analysis: Analysis, formatter: Formatter
             frame.periodic,
             frame.scalars,
             _found(water, frame.numbers),
+            water.atoms.shape[1] > 1,
         )
         if formatter:
             described.text = formatter(described, water.positions, analysis.names)

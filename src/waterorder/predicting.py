@@ -98,9 +98,11 @@ def _values(model: Model, frames: Sequence[tuple[Graph, np.ndarray]]) -> Iterato
 class _Tally:
     def __init__(self) -> None:
         self._counts = np.zeros(len(domain.DOMAINS), int)
+        self._without_hydrogens = 0
 
     def add(self, frame: Described) -> None:
         self._counts += np.bincount(frame.values[_NAMES.index("domain")].astype(int), minlength=len(self._counts))
+        self._without_hydrogens += 0 if frame.has_hydrogens else len(frame.source_index)
 
     def warnings(self) -> list[str]:
-        return domain.warnings(self._counts)
+        return domain.warnings(self._counts, self._without_hydrogens)

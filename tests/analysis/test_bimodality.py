@@ -49,6 +49,8 @@ def test_thinning_removes_the_false_alarms_of_correlated_samples(wandering):
 def test_strides_are_the_known_inefficiencies(wandering):
     twins = np.repeat(wandering(np.random.default_rng(0), (4000, 20), 5), 3, axis=1)
     assert thinning(twins) == (pytest.approx(10, abs=1), 3)
+    twins[:, 0] = twins[7] = np.nan  # a molecule in the vapour, and a failed quench
+    assert thinning(twins) == (pytest.approx(10, abs=1), 3)
 
 
 def test_searching_for_a_valley_does_not_make_one(wandering):

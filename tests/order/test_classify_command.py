@@ -15,6 +15,14 @@ from waterorder.errors import InputError
 from waterorder.models import SHIPPED
 from waterorder.predicting import predict_to_file
 
+WORDS = {
+    "ice": "are ice",
+    "interfacial": "surface",
+    "no_hydrogens": "no hydrogens",
+    "density": "denser",
+    "temperature": "colder",
+}
+
 
 def command(*arguments):
     return subprocess.run(["waterorder", "classify", *map(str, arguments)], capture_output=True, text=True, check=False)
@@ -89,8 +97,15 @@ def test_input_outside_the_domain_is_marked_and_warned_of(liquid, reference, cap
     found = waterorder.predict(changed(liquid, reference, kind))
 
     assert (found["domain"] == reason).mean() >= least
-    assert f"`domain` is {reason}" in caplog.text
+    assert WORDS[reason] in caplog.text
     assert ((found["p_ld"] >= 0) & (found["p_ld"] <= 1)).all()
+
+
+def test_missing_hydrogens_hide_no_other_warning(liquid, reference):
+    warnings = waterorder.predict(changed(liquid, reference, "compressed")[::3]).attrs["warnings"]
+
+    assert WORDS["density"] in warnings
+    assert WORDS["no_hydrogens"] in warnings
 
 
 def test_the_command_warns_on_standard_error_and_in_its_file(reference, tmp_path):

@@ -1,6 +1,6 @@
 """Whether molecules are like those that a model learned from: bulk liquid with hydrogens, in a range of states."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,9 @@ NEIGHBOURS = 16
 _REASONS = {
     "interfacial": "lie at a surface or next to a solute, where missing neighbours can pass for low-density order",
     "ice": "are ice or clathrate, not liquid",
-    "no_hydrogens": "have no hydrogens, so that p_ld rests on the oxygens alone and is less accurate",
     "density": "are in frames that are denser or thinner than the training frames",
     "temperature": "are in frames that look colder or hotter than the training frames, as quenched frames do",
+    "no_hydrogens": "have no hydrogens, so that p_ld rests on the oxygens alone and is less accurate",
 }
 DOMAINS = ("inside", *_REASONS)
 
@@ -51,12 +51,12 @@ def place(frame: Frame, interfacial: np.ndarray, ranges: Mapping[str, Range]) ->
     return np.select(list(holds.values()), range(1, len(DOMAINS)))
 
 
-def warnings(counts: Sequence[int] | np.ndarray) -> list[str]:
-    """From how many molecules fell in each of DOMAINS."""
-    shares = np.divide(counts[1:], np.sum(counts))
+def warnings(counts: np.ndarray, without_hydrogens: int) -> list[str]:
+    """From how many molecules fell in each of DOMAINS, and how many lack hydrogens, which another reason may hide."""
+    shares = np.append(counts[1:-1], without_hydrogens) / counts.sum()
     return [
-        f"{share:.1%} of the molecules are outside the model's training domain: they {text}. Their `domain` is {name}."
-        for (name, text), share in zip(_REASONS.items(), shares, strict=True)
+        f"{share:.1%} of the molecules are outside the model's training domain: they {text}."
+        for text, share in zip(_REASONS.values(), shares, strict=True)
         if share > _STRAYS
     ]
 

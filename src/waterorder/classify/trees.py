@@ -39,7 +39,7 @@ def fit_and_predict(
         results[name] = {"time": inherent["time"].values, "lsi": usable(inherent, "lsi")}
         runs[name] = Labelled(classes(results[name]["lsi"], threshold), spacing(inherent))
     parts = balanced_parts(list(runs.values()), split, seed)
-    if reason := shortage({name: len(samples) for name, samples in parts.items()}):
+    if reason := shortage({name: len(parts[name]) for name in ("training", "validation")}):
         return pack(results, reason)
 
     fitted = [parts["training"], parts["validation"]]

@@ -49,6 +49,7 @@ class Described:
     periodic: tuple[bool, ...]
     scalars: dict[str, float]
     found: str  # what the frame holds, in words
+    has_hydrogens: bool = True
     text: list[str] = field(default_factory=list)  # for a text file: each molecule's lines
 
 

@@ -37,6 +37,11 @@ def write(chapter: Chapter, study: Study) -> pd.DataFrame:
             study.limits.append(f"{MODELS[name]}: not available, because {dataset.attrs['note']}.")
         else:
             judged[name] = Assessment(unpack(dataset), study.splitting, study.threshold, study.seed)
+    if study.shipped_withheld:
+        study.limits.append(
+            "The shipped network is not scored on this run, which retraces the one that it learned from. Another seed "
+            "gives an independent run."
+        )
     if "shipped" in judged and study.threshold != published.THRESHOLD:
         study.limits.append(f"The shipped network predicts labels at {published.THRESHOLD} Å², not at this threshold.")
     table = pd.DataFrame(_rows(judged), columns=["model", "input", *COLUMNS])

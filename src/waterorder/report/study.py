@@ -90,6 +90,7 @@ class Study:
     block_fs: float
     frequencies_thz: Sequence[float]
     cutoffs_angstrom: Sequence[float]
+    shipped_withheld: bool = False  # because it may have learned from these frames
     findings: list[str] = field(default_factory=list)
     limits: list[str] = field(default_factory=list)
 

@@ -41,7 +41,7 @@ def valley_test(values: np.ndarray, blocks: np.ndarray) -> ValleyTest:
     of the blocks chooses the windows most likely to show that it does, and the second half alone tests them, by
     Student's t. So searching for a valley cannot make one significant.
     """
-    tested, known = blocks >= (blocks[-1] + 1) // 2, np.isfinite(values)
+    tested, known = blocks > blocks[-1] // 2, np.isfinite(values)
     searched, count = values[known & ~tested[:, None]], len(np.unique(blocks[tested & known.any(axis=1)]))
     if count < _FEWEST_BLOCKS or len(searched) < FEWEST_SAMPLES or not np.ptp(searched):
         return ValleyTest(np.nan, np.nan, count, np.nan)
@@ -115,10 +115,12 @@ def thinning(values: np.ndarray) -> tuple[int, int]:
     Each is a statistical inefficiency: twice the correlation time of a molecule's value, and the variance of a frame's
     mean over what independent molecules would give.
     """
-    complete = values[np.isfinite(values).all(axis=1)]
-    if len(complete) < 2 or not np.ptp(complete):
-        return 1, 1
-    crowding = values.shape[1] * complete.mean(axis=1).var() / complete.var()
+    known = np.isfinite(values)
+    counts = known.sum(axis=1)
+    if np.count_nonzero(counts) < 2 or not np.ptp(values[known]):
+        return values.shape[0], values.shape[1]  # nothing shows that any two are independent
+    sums = np.nansum(values - values[known].mean(), axis=1)
+    crowding = np.sum(sums**2) / counts.sum() / values[known].var()
     return max(math.ceil(2 * correlation_time(values)), 1), max(round(crowding), 1)
 
 
