@@ -1,4 +1,4 @@
-"""What could have given the first paper its 0.74? Its pooled network on thermal set A, on a random split, in three ways.
+"""What could have given the first paper its 0.74? Its pooled network on thermal set A, trained in three ways.
 
 python benchmarks/paper_accuracy.py results     after the `paper` preset
 
