@@ -10,6 +10,8 @@ from waterorder.classify.assessment import Assessment
 from waterorder.classify.predictions import unpack
 from waterorder.classify.samples import Splitting
 from waterorder.classify.trees import fit_and_predict
+from waterorder.descriptors import CATALOGUE
+from waterorder.descriptors.sets import NUMERIC
 
 SPLITTING = Splitting(0.2, 0.3, 100, 200)
 
@@ -89,3 +91,7 @@ def test_minimisers_that_disagree_on_molecules_may_agree_on_populations(dataset,
 
     assert compare(first, second, 0.13).same_populations is same
     assert compare(first, second.isel(frame=[3, 9]), 0.13).same_populations is None
+
+
+def test_the_trees_see_every_descriptor_that_is_a_number():
+    assert sorted(NUMERIC) == sorted(name for name, entry in CATALOGUE.items() if not entry.labels)

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import waterorder
-from waterorder import describing
+from waterorder import describing, per_molecule
 from waterorder.distributions import Histogram
 from waterorder.errors import InputError
 from waterorder.io import molecule_files
@@ -149,7 +149,7 @@ def test_bad_output_names_are_refused(hopping, tmp_path, output, plot, message):
 @pytest.mark.parametrize("suffix", [".nc", ".csv", ".extxyz"])
 def test_memory_does_not_grow_with_the_number_of_frames(sample, save, tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(molecule_files, "_BLOCK_ROWS", 1000)
-    monkeypatch.setattr(describing, "_BATCH_ATOMS", 1000)
+    monkeypatch.setattr(per_molecule, "_BATCH_ATOMS", 1000)
 
     def peak(frames):
         path = save("a.xyz", sample.xyz() * frames)
@@ -162,3 +162,12 @@ def test_memory_does_not_grow_with_the_number_of_frames(sample, save, tmp_path, 
     peak(1)  # imports
 
     assert peak(120) < 1.3 * peak(30)
+
+
+def test_a_descriptor_that_a_user_adds_reaches_the_output(sample, tmp_path, monkeypatch):
+    entry = waterorder.descriptors.Descriptor(lambda frame: 2 * frame.nearest(1).distance[:, 0], "Å", "twice d1")
+    monkeypatch.setitem(waterorder.descriptors.CATALOGUE, "twice", entry)
+
+    run(sample.path, tmp_path / "out.csv", "twice")
+
+    assert pd.read_csv(tmp_path / "out.csv")["twice"].to_numpy() == pytest.approx(2 * sample.table["d1"], abs=1e-5)

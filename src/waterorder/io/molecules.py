@@ -4,7 +4,8 @@ A molecule is known by its oxygen's index in the source. Where protons hop, an o
 molecule axis then holds every oxygen that is water in any, and `is_water` says when.
 """
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -28,13 +29,12 @@ class Column(NamedTuple):
     labels: tuple[str, ...] = ()  # if its values are codes: the text for 0, 1, ...
 
 
-# The last two come from `waterorder classify`.
-COLUMNS = {
-    name: Column(entry.units, entry.long_name, entry.dtype, entry.labels) for name, entry in CATALOGUE.items()
-} | {
+_PREDICTED = {
     "p_ld": Column("1", "probability that the molecule quenches into the low-density class"),
     "domain": Column("1", "inside the model's training domain, or why not", np.int8, DOMAINS),
 }
+# A view and not a copy, since users add to the catalogue. Its entries have the fields of a Column.
+COLUMNS: Mapping[str, Any] = ChainMap[str, Any](CATALOGUE, _PREDICTED)
 
 
 @dataclass

@@ -112,10 +112,10 @@ def _remarks(study: Study, table: pd.DataFrame) -> None:
     usual, verdicts = inherent[inherent["cutoff_angstrom"] == LSI_CUTOFF], []
     for test, column in (("The valley test", "valley_p_value"), ("Hartigan's dip test", "dip_p_value")):
         rejected = [f"{kelvin:g} K" for kelvin in usual.loc[usual[column] < _LEVEL, "temperature_k"]]
-        if usual[column].notna().any():
-            verdicts.append(
-                f"{test} rejects a single peak of the inherent LSI at {listing(rejected or ['no temperature'])}."
-            )
+        if rejected:
+            verdicts.append(f"{test} finds a second peak in the inherent LSI at {listing(rejected)}.")
+        elif usual[column].notna().any():
+            verdicts.append(f"{test} cannot rule out a single peak of the inherent LSI at any temperature.")
         else:
             study.limits.append(f"{test} for two peaks needs a longer run.")
     places = inherent[inherent["valley_p_value"] < _LEVEL].groupby("cutoff_angstrom")["valley"].median()
