@@ -1,4 +1,4 @@
-"""The accuracy on a balanced test set, with an interval that respects correlation in time."""
+"""The accuracy on a balanced test set, with an interval that respects correlation in time; and the loss."""
 
 from typing import NamedTuple
 
@@ -44,3 +44,7 @@ def score(samples: np.ndarray, predicted: np.ndarray) -> Accuracy:
     low = min(low, 0.025 ** (1 / len(correct)))  # a perfect score has no scatter, yet does not prove perfection
     recall_hd, recall_ld = np.bincount(samples["label"], correct) / np.bincount(samples["label"])
     return Accuracy(mean, low, high, recall_hd, recall_ld, sum(counts))
+
+
+def cross_entropy(log_odds: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean(np.logaddexp(0.0, np.where(labels, -log_odds, log_odds)), dtype=float))

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from waterorder.classify.accuracy import cross_entropy
 from waterorder.errors import SimulationError
 
 _CHUNK = 8192  # samples
@@ -65,8 +66,7 @@ def train(
             steps = min(rows, len(order) - start) // batch_size
             state = _descend(state, x, targets[chunk].reshape(batches, -1), steps, learning_rate, activation)
         network = Network(state[0], activation, epoch)
-        logits = network.decision(validation_features)
-        loss = np.mean(np.logaddexp(0.0, np.where(validation_labels, -logits, logits)), dtype=float)
+        loss = cross_entropy(network.decision(validation_features), validation_labels)
         if loss < lowest:
             best, lowest = network, loss
         if best is None:

@@ -28,10 +28,6 @@ def logistic_fit(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, fl
     return fitted.coef_[0], float(fitted.intercept_[0])
 
 
-def cross_entropy(log_odds: np.ndarray, labels: np.ndarray) -> float:
-    return float(np.mean(np.logaddexp(0.0, np.where(labels, -log_odds, log_odds)), dtype=float))
-
-
 def reliability(log_odds: np.ndarray, labels: np.ndarray) -> Reliability:
     probability = expit(log_odds.astype(float))
     _, bins, samples = np.unique(np.minimum(BINS * probability // 1, BINS - 1), return_inverse=True, return_counts=True)

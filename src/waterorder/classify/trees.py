@@ -9,10 +9,11 @@ import xarray as xr
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
+from waterorder.classify.accuracy import cross_entropy
 from waterorder.classify.held_out import balanced_parts, natural_part
 from waterorder.classify.labels import classes, spacing, usable
 from waterorder.classify.predictions import pack
-from waterorder.classify.probability import cross_entropy, logistic_fit
+from waterorder.classify.probability import logistic_fit
 from waterorder.classify.samples import Labelled, Loader, Splitting, fetch_features, shortage
 from waterorder.descriptors.sets import FAMILIES, NUMERIC
 from waterorder.provenance import seed_for

@@ -16,13 +16,14 @@ import optax
 from jaxtyping import Array, Scalar
 
 from waterorder.classify import domain
+from waterorder.classify.accuracy import cross_entropy
 from waterorder.classify.graph.geometry import REACH, Graph, graph_of, orientation
 from waterorder.classify.graph.model import Card, Model, weight_shapes
 from waterorder.classify.graph.network import State, Weights, dot, read_out, relax, take
 from waterorder.classify.graph.runs import QuenchedRun, predict_run
 from waterorder.classify.held_out import balanced_parts, natural_part
 from waterorder.classify.labels import LD, UNKNOWN
-from waterorder.classify.probability import cross_entropy, logistic_fit
+from waterorder.classify.probability import logistic_fit
 from waterorder.classify.samples import Labelled, Splitting, shortage, values_at
 from waterorder.descriptors.shell import LSI_CUTOFF
 from waterorder.errors import SimulationError
