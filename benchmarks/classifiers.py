@@ -5,7 +5,7 @@ import time
 import warnings
 from itertools import product
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 
@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from waterorder.classify import network, svm
+from waterorder.classify import perceptron as network
+from waterorder.classify import svm
 
 GRID = {"c": [0.5, 2.0, 4.0], "sigma": [0.5, 2.0, 4.0, 8.0]}  # the paper's
 LAYERS, EPOCHS, NETWORK_SAMPLES = (80, 100, 200, 75), 5, 50_000

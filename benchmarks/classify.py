@@ -10,9 +10,9 @@ import numpy as np
 from kernels import liquid, started
 
 import waterorder
-from waterorder.dynamics import start_box, warm_up
+from waterorder.dynamics.start import start_box, warm_up
 from waterorder.io.frames import water_frames, write_frames
-from waterorder.quench import quench
+from waterorder.minimise import quench
 
 CASES = [(32, 300), (64, 300), (128, 240), (128, 300), (128, 360), (512, 300), (4096, 300)]  # molecules and kelvin
 

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 os.environ.update(DP_INTRA_OP_PARALLELISM_THREADS="1", DP_INTER_OP_PARALLELISM_THREADS="1")
@@ -24,11 +24,12 @@ import ase.io
 import h5py
 import numpy as np
 
-from waterorder import units
-from waterorder.dynamics import Simulation
+from waterorder.core import units
 from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.dynamics.settling import settled_box
-from waterorder.io.potential import load_potential
+from waterorder.dynamics.launch import settled_box
+from waterorder.dynamics.run import NewBox
+from waterorder.dynamics.simulation import Simulation
+from waterorder.io.models.naming import named
 
 ROOM = 300.0
 SCRIPT = """
@@ -88,7 +89,7 @@ def lammps(positions: np.ndarray, cell: np.ndarray, steps: int, programs: Path, 
 
 def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int) -> tuple[float, float]:
     integrator = NoseHooverChain(0.5, units.BOLTZMANN * ROOM, 100.0)
-    simulation = Simulation(integrator, load_potential(str(model), positions, cell), positions, cell)
+    simulation = Simulation(integrator, named(str(model)).build(positions, cell), positions, cell)
     energy = float(simulation.frame()["energy"])
     simulation.draw_velocities(ROOM, np.random.default_rng(0))
     simulation.advance(5)
@@ -98,7 +99,8 @@ def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int) -> tu
 
 
 def main(model: Path, programs: Path | None = None) -> None:
-    small, edges = settled_box(64, 0.997, ROOM, np.random.default_rng(0))
+    box = settled_box(NewBox(64, 0.997), ROOM, np.random.default_rng(0))
+    small, edges = box.positions, box.cell
     print("| atoms | ours (ms) | per atom (µs) | LAMMPS (ms) | ratio | energy difference (meV/atom) |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:

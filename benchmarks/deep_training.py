@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 os.environ.update(DP_INTRA_OP_PARALLELISM_THREADS="1", DP_INTER_OP_PARALLELISM_THREADS="1")
@@ -22,10 +22,10 @@ import numpy as np
 
 from waterorder.fitting import paper
 from waterorder.fitting.corpus import prepare
-from waterorder.fitting.labelled import elements_of, subset
+from waterorder.fitting.data import elements_of, subset
 from waterorder.fitting.recipe import CUTOFF
 from waterorder.fitting.training import Training
-from waterorder.io.labelled import read_labelled
+from waterorder.io.labelled.reading import read_labelled
 
 FITTING = (32, 16, 4, 2)
 FRAMES, STEPS = 200, 500

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from waterorder.runtime import available_cores, configure
+from waterorder.core.runtime import available_cores, configure
 
 configure(threads=1)
 
@@ -19,7 +19,7 @@ import numpy as np
 
 import waterorder
 from waterorder.descriptors import compute, resolve
-from waterorder.io.trajectory import Trajectory
+from waterorder.io.trajectories.trajectory import Trajectory
 
 LIQUID = Path(__file__).parents[1] / "tests/reference/descriptors/liquid_cubic.extxyz"
 SIZES = {128: ((1, 1, 1), 400), 4096: ((4, 4, 2), 12), 103_680: ((10, 9, 9), 1)}  # molecules: tiling, frames

@@ -3,7 +3,7 @@
 Needs vesin and freud-analysis. Without pydseamslib (d-SEAMS) the peer's time leaves out the rings.
 """
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 

@@ -11,17 +11,17 @@ import numpy as np
 import yaml
 
 import waterorder
+from waterorder.api.observe import observe
+from waterorder.api.train import train_model
 from waterorder.descriptors import PAPER
 from waterorder.fitting.corpus import prepare
 from waterorder.fitting.recipe import CUTOFF
 from waterorder.fitting.scoring import score
-from waterorder.io.dp_model import read_model
 from waterorder.io.frames import load_water
-from waterorder.io.labelled import read_labelled
-from waterorder.io.trajectory import Trajectory
-from waterorder.observing import observe
-from waterorder.quench import quench
-from waterorder.stages.train import train_model
+from waterorder.io.labelled.reading import read_labelled
+from waterorder.io.models.dp import read_model
+from waterorder.io.trajectories.trajectory import Trajectory
+from waterorder.minimise import quench
 
 WARM_UP = 2000  # steps that a new box takes first
 MD, INHERENT = "results/trajectories/T300/production_0000.nc", "results/inherent/T300/0000.nc"

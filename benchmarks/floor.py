@@ -13,11 +13,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from waterorder.dynamics import Simulation
+from waterorder.core.compiling import OPTIONS
 from waterorder.dynamics.integrators import VelocityVerlet
-from waterorder.io.potential import load_potential
+from waterorder.dynamics.simulation import Simulation
+from waterorder.io.models.naming import named
 from waterorder.potentials import four_site
-from waterorder.potentials.compiling import OPTIONS
 from waterorder.potentials.deep import potential as deep
 
 
@@ -62,7 +62,7 @@ print("|---|---|---|---|---|---|")
 for molecules, rate in rates.items():
     for model in ("ttm3f", "qtip4pf", *sys.argv[1:] * (molecules == 128)):
         positions, cell = liquid(molecules)
-        simulation = Simulation(VelocityVerlet(0.5), load_potential(model, positions, cell), positions, cell)
+        simulation = Simulation(VelocityVerlet(0.5), named(model).build(positions, cell), positions, cell)
         simulation.advance(0)
         with jax.enable_x64():
             arguments = positions, simulation.potential, cell, simulation.potential.forget(simulation.state.field.carry)

@@ -7,10 +7,10 @@ import time
 import jax
 import numpy as np
 
-from waterorder import units
-from waterorder.dynamics import start_box
+from waterorder.core import units
 from waterorder.dynamics.replicas import advance_together
-from waterorder.quench import quench_batch
+from waterorder.dynamics.start import start_box
+from waterorder.minimise import quench_batch
 
 TEMPERATURES = (240, 260, 280, 300, 330, 360, 370)
 STEPS, QUENCHES = 200_000, 14_000

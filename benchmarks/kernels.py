@@ -9,18 +9,20 @@ import time
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 
 import jax
 import numpy as np
 
-from waterorder import units
-from waterorder.dynamics import Simulation, start_box
+from waterorder.core import units
 from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.potentials import classical
-from waterorder.quench import quench
+from waterorder.dynamics.simulation import Simulation
+from waterorder.dynamics.start import start_box
+from waterorder.io.models.naming import named
+from waterorder.minimise import quench
+from waterorder.potentials.registry import BUILT_IN
 
 ROOM = 300.0
 
@@ -36,7 +38,7 @@ def liquid(molecules: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def started(model: str, positions: np.ndarray, cell: np.ndarray, kelvin: float = ROOM) -> Simulation:
-    potential = classical.build(model, len(positions) // 3, cell)
+    potential = named(model).build(positions, cell)
     simulation = Simulation(NoseHooverChain(0.5, units.BOLTZMANN * kelvin, 100.0), potential, positions, cell)
     simulation.draw_velocities(kelvin, np.random.default_rng(0))
     return simulation
@@ -57,7 +59,7 @@ def steps_table(sizes: list[int]) -> None:
     print("| molecules | program | ms per step | OpenMM steps |\n|---|---|---|---|")
     for molecules in sizes:
         positions, cell = liquid(molecules)
-        steppers = {model: started(model, positions, cell).advance for model in classical.MODELS}
+        steppers = {model: started(model, positions, cell).advance for model in BUILT_IN}
         if find_spec("openmm"):
             from openmm_peer import stepper
 

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 from scipy import stats
 
-from waterorder import units
+from waterorder.core import units
+from waterorder.core.compiling import compiled
 from waterorder.dynamics.integrators import VelocityVerlet
-from waterorder.potentials.compiling import compiled
 
 
 def joined(chunks) -> dict[str, np.ndarray]:

@@ -12,9 +12,9 @@ import MDAnalysis
 import numpy as np
 from MDAnalysis.analysis.rdf import InterRDF
 
+from waterorder.api.observe import observe
 from waterorder.io.frames import water_frames, write_frames
-from waterorder.io.trajectory import Trajectory
-from waterorder.observing import observe
+from waterorder.io.trajectories.trajectory import Trajectory
 
 
 def per_frame(frames: int, work, *arguments) -> float:

@@ -8,16 +8,16 @@ The authors' example script trains for 250 epochs, and balances the classes by k
 import sys
 from pathlib import Path
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 
 import numpy as np
 
-from waterorder.classify import network
-from waterorder.classify.evaluate import standardise
+from waterorder.classify import perceptron as network
+from waterorder.classify.trials import standardise
 from waterorder.descriptors import PAPER
-from waterorder.shards import join
+from waterorder.studies.local_order.jobs.shards import join
 
 RECIPE = {"layers": [80, 100, 200, 75], "activation": "sigmoid", "learning_rate": 1e-3, "batch_size": 100, "seed": 0}
 TEST = 30_000

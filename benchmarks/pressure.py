@@ -1,21 +1,22 @@
 """The barostat against the virial, which it never sees: the mean pressure of TTM3-F should be the one that was set."""
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 
 import numpy as np
 
-from waterorder import units
-from waterorder.dynamics import Simulation
+from waterorder.core import units
 from waterorder.dynamics.barostat import Barostat
 from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.dynamics.settling import settled_box
+from waterorder.dynamics.launch import settled_box
+from waterorder.dynamics.run import NewBox
+from waterorder.dynamics.simulation import Simulation
+from waterorder.io.models.naming import named
 from waterorder.observables.blocks import mean_of
 from waterorder.observables.motion import centres_of
 from waterorder.observables.structure import density_of
 from waterorder.observables.tables import with_error
-from waterorder.potentials import classical
 from waterorder.potentials.evaluator import Evaluator
 
 MOLECULES, ROOM = 64, 300.0
@@ -31,8 +32,9 @@ def pressure(evaluate: Evaluator, positions: np.ndarray, cell: np.ndarray) -> fl
 
 
 rng = np.random.default_rng(0)
-positions, cell = settled_box(MOLECULES, 1.0, ROOM, rng)
-potential = classical.build("ttm3f", MOLECULES, cell)
+box = settled_box(NewBox(MOLECULES, 1.0), ROOM, rng)
+positions, cell = box.positions, box.cell
+potential = named("ttm3f").build(positions, cell)
 print("| set (bar) | from the virial (bar) | density (g/cm³) |\n|---|---|---|")
 for bar in (1.0, 2000.0):
     simulation, evaluate = Simulation(NoseHooverChain(0.5, KT, 100.0), potential, positions, cell), Evaluator(potential)

@@ -1,6 +1,7 @@
-from waterorder.deep_plan import FORMAT_CODE
-from waterorder.plan import DEEP_CODE
-from waterorder.validation_plan import TESTS, ActivePlan
+from waterorder.studies.data_size.plan import FORMAT_CODE
+from waterorder.studies.local_order.plan import DEEP_CODE
+from waterorder.studies.validation.plan import TESTS
+from waterorder.studies.validation.plan import ActivePlan
 
 active = ActivePlan(settings, deep)
 if settings.active_learning.rounds:

@@ -26,7 +26,12 @@ def classifier_settings(wildcards):
 
 def classifier_code(wildcards):
     model = CLASSIFIER_JOBS[wildcards.cells][0].model
-    return code("classify.py", without=[f"classify/{other}.py" for other in ("svm", "network") if other != model])
+    return code(
+        "classify.py",
+        without=[
+            f"classify/{other}.py" for other in ("svm", "perceptron") if other != model.replace("network", "perceptron")
+        ],
+    )
 
 
 def classifier_cost(wildcards):

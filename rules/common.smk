@@ -2,10 +2,13 @@ import sys
 from pathlib import Path
 
 import waterorder.settings
-from waterorder import costs, ledger, runtime
-from waterorder.errors import InputError
-from waterorder.plan import READERS, Plan
-from waterorder.provenance import fingerprint
+from waterorder.pipeline import costs
+from waterorder.pipeline import ledger
+from waterorder.pipeline.job import export_location
+from waterorder.core.errors import InputError
+from waterorder.studies.local_order.plan import READERS
+from waterorder.studies.local_order.plan import Plan
+from waterorder.core.provenance import fingerprint
 from waterorder.settings.files import read_config
 
 
@@ -20,7 +23,7 @@ def or_exit(action):
 or_exit(lambda: [read_config(path) for path in workflow.configfiles])
 settings = or_exit(lambda: waterorder.settings.load(config))
 plan = or_exit(lambda: Plan(settings))
-runtime.export_location()
+export_location()
 
 GPU = {"gpu": 1} if settings.gpu else {}  # among the resources of a rule that runs a potential
 TEMPERATURES = settings.temperatures

@@ -1,5 +1,7 @@
-from waterorder.deep_plan import FORMAT_CODE, PUBLISHED_PARTS, DeepPlan
-from waterorder.plan import DEEP_CODE
+from waterorder.studies.data_size.plan import FORMAT_CODE
+from waterorder.studies.data_size.plan import PUBLISHED_PARTS
+from waterorder.studies.data_size.plan import DeepPlan
+from waterorder.studies.local_order.plan import DEEP_CODE
 
 deep = DeepPlan(settings.deep_potential, settings.seed)
 

@@ -1,5 +1,5 @@
-from waterorder.order_plan import OrderPlan
-from waterorder.plan import DEEP_CODE
+from waterorder.studies.local_order.learning_plan import OrderPlan
+from waterorder.studies.local_order.plan import DEEP_CODE
 
 order = OrderPlan(plan)
 

@@ -1,6 +1,6 @@
-from waterorder.plan import DEEP_CODE
+from waterorder.studies.local_order.plan import DEEP_CODE
 from waterorder.settings import BUILT_IN_POTENTIALS
-from waterorder.validation_plan import ValidationPlan
+from waterorder.studies.validation.plan import ValidationPlan
 
 validation = or_exit(lambda: ValidationPlan(settings, deep))
 STUDY_CHAPTERS["validation"] = ["validation"] if validation.models else []

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from waterorder import units
-from waterorder.dynamics import Simulation, start_box, warm_up
+from waterorder.core import units
+from waterorder.core.errors import SimulationError
 from waterorder.dynamics.integrators import NoseHooverChain, VelocityVerlet
 from waterorder.dynamics.replicas import advance_together
-from waterorder.errors import SimulationError
+from waterorder.dynamics.simulation import Simulation
+from waterorder.dynamics.start import start_box, warm_up
+from waterorder.io.models.naming import named
 from waterorder.neighbours import nearest
-from waterorder.potentials import classical
 
 ROOM = 300.0
 
@@ -18,7 +19,7 @@ ROOM = 300.0
 def liquid(integrator, model="ttm3f", molecules=128):
     rng = np.random.default_rng(0)
     positions, cell = start_box(molecules, 1.001, ROOM, rng)
-    simulation = Simulation(integrator, classical.build(model, molecules, cell), positions, cell)
+    simulation = Simulation(integrator, named(model).build(positions, cell), positions, cell)
     simulation.draw_velocities(ROOM, rng)
     return simulation
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from ase.geometry import minkowski_reduce
 
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 from waterorder.neighbours import compact_cell, nearest, shortest_images, within
 
 

@@ -8,9 +8,9 @@ from ase.calculators.calculator import PropertyNotImplementedError
 from scipy.spatial.transform import Rotation
 
 import waterorder
+from waterorder.core.errors import InputError, SimulationError
 from waterorder.dynamics.start import random_packing
-from waterorder.errors import InputError, SimulationError
-from waterorder.potentials import classical
+from waterorder.io.models.naming import named
 from waterorder.potentials.evaluator import Evaluator
 from waterorder.potentials.mesh import Mesh
 
@@ -104,7 +104,7 @@ def test_a_large_box_on_the_mesh_equals_the_small_one(reference, model, copies):
 
     energy, forces = evaluate(large, model)
 
-    assert isinstance(classical.build(model, len(large) // 3, large.cell.array).periodic.coulomb.basis, Mesh)
+    assert isinstance(named(model).build(large.positions, large.cell.array).periodic.coulomb.basis, Mesh)
     assert 3 * energy / len(large) == pytest.approx(atoms.get_potential_energy() / 128, abs=1e-4)
     assert rms(forces - np.tile(atoms.get_forces(), (np.prod(copies), 1))) < 2.5e-4
 
@@ -121,7 +121,7 @@ def test_a_droplet_in_a_wide_box_is_nearly_the_cluster(reference):
 
 def test_a_pair_list_that_is_too_short_grows_and_drops_nothing(reference):
     atoms = cases(reference, "qtip4pf", periodic=True)[0]
-    potential = classical.build("qtip4pf", 128, atoms.cell.array)
+    potential = named("qtip4pf").build(atoms.positions, atoms.cell.array)
     periodic = potential.periodic._replace(search=potential.periodic.search._replace(slots=(30,)))
     cramped = type(potential)(potential.model, potential.precision, periodic)
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import waterorder
+from waterorder.api.quench import inherent_structures
 from waterorder.io.frames import water_frames
-from waterorder.potentials import classical
-from waterorder.quench import METHODS, quench, quench_batch
-from waterorder.stages.quench import inherent_structures
+from waterorder.io.models.naming import named
+from waterorder.minimise import METHODS, quench, quench_batch
 
 
 def case(reference, model, name):
@@ -20,7 +20,7 @@ def test_a_shaken_hexamer_returns_to_the_published_minimum(reference, method):
     cage = case(reference, "qtip4pf", "hexamer_cage_minimum")
     shaken = cage.positions + 0.04 * np.random.default_rng(0).normal(size=(18, 3))
 
-    result = quench(classical.build("qtip4pf", 6, None), shaken, None, method, tolerance=2e-4)
+    result = quench(named("qtip4pf").build(np.zeros((18, 3)), None), shaken, None, method, tolerance=2e-4)
 
     assert result.converged
     assert result.energy * 23.060548 == pytest.approx(-50.6475, abs=2e-4)
@@ -30,7 +30,7 @@ def test_a_liquid_frame_reaches_the_tolerance_downhill_in_few_calls(reference):
     atoms = case(reference, "ttm3f", "liquid128_240K")
     thermal_energy = atoms.get_potential_energy()
 
-    result = quench(classical.build("ttm3f", 128, atoms.cell.array), atoms.positions, atoms.cell.array)
+    result = quench(named("ttm3f").build(atoms.positions, atoms.cell.array), atoms.positions, atoms.cell.array)
 
     atoms.positions, atoms.calc = result.coordinates, waterorder.calculator("ttm3f")
     assert result.converged
@@ -70,7 +70,7 @@ def test_a_batch_that_refills_its_slots_finds_each_snapshot_s_own_minimum(refere
     cage = case(reference, "qtip4pf", "hexamer_cage_minimum").positions
     sizes = np.array([0.05, 0.0, 0.02, 0.05, 0.01])[:, None, None]
     snapshots = cage + np.arange(5)[:, None, None] + sizes * np.random.default_rng(1).normal(size=(5, 18, 3))
-    potential = classical.build("qtip4pf", 6, None)
+    potential = named("qtip4pf").build(np.zeros((18, 3)), None)
 
     together = quench_batch(potential, snapshots, None, slots=2)
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from waterorder.errors import InputError
-from waterorder.order_plan import OrderPlan
-from waterorder.plan import Plan
+from waterorder.core.errors import InputError
 from waterorder.settings import load
 from waterorder.settings.files import read_config
+from waterorder.studies.local_order.learning_plan import OrderPlan
+from waterorder.studies.local_order.plan import Plan
 
 OWN = {"path": __file__, "temperature_k": 300, "frame_spacing_fs": 10}
 

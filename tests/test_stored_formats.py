@@ -8,16 +8,16 @@ import pytest
 from ase import Atoms
 
 import waterorder
-from waterorder import units
+from waterorder.core import units
+from waterorder.core.errors import InputError
 from waterorder.descriptors import PAPER
-from waterorder.dynamics import Simulation
 from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.errors import InputError
+from waterorder.dynamics.simulation import Simulation
 from waterorder.io.arrays import read_arrays
 from waterorder.io.frames import load_water
-from waterorder.io.labelled import read_labelled
+from waterorder.io.labelled.reading import read_labelled
+from waterorder.io.models.naming import named
 from waterorder.io.netcdf import FORMAT_VERSION, read_dataset
-from waterorder.potentials import classical
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -42,7 +42,7 @@ def test_a_shard_holds_the_descriptors_of_its_frames(samples):
 def test_a_restart_goes_on_with_its_conserved_energy(samples):
     saved = read_arrays(samples / "restart.nc")
     thermostat = NoseHooverChain(0.5, units.BOLTZMANN * 260, 100.0)
-    simulation = Simulation.resume(thermostat, classical.build("qtip4pf", 16, saved["cell"]), saved)
+    simulation = Simulation.resume(thermostat, named("qtip4pf").build(saved["positions"], saved["cell"]), saved)
     before = simulation.frame()
 
     simulation.advance(100)

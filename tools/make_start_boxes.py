@@ -1,22 +1,24 @@
 """Make the equilibrated TTM3-F boxes that the package ships, by cooling one box in stages. It takes 15 minutes."""
 
-from waterorder.runtime import configure
+from waterorder.core.runtime import configure
 
 configure(threads=1)
 
 import numpy as np
 
-from waterorder import units
-from waterorder.dynamics import Simulation, start, warm_up
+from waterorder.core import units
+from waterorder.dynamics import start
 from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.potentials import classical
+from waterorder.dynamics.simulation import Simulation
+from waterorder.dynamics.start import warm_up
+from waterorder.io.models.naming import named
 
 MOLECULES, EDGE, TIMESTEP = 128, 15.64, 0.5
 PICOSECONDS = {370: 30, 360: 20, 330: 30, 300: 50, 280: 80, 260: 150, 240: 300}
 
 rng = np.random.default_rng(0)
 cell = EDGE * np.eye(3)
-potential = classical.build("ttm3f", MOLECULES, cell)
+potential = named("ttm3f").build(np.zeros((3 * MOLECULES, 3)), cell)
 positions, boxes = start.random_packing(MOLECULES, EDGE, rng), []
 for temperature, duration in PICOSECONDS.items():
     simulation = Simulation(NoseHooverChain(TIMESTEP, units.BOLTZMANN * temperature, 100.0), potential, positions, cell)

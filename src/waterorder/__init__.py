@@ -4,22 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from waterorder.ase_calculator import calculator
-    from waterorder.describing import describe
-    from waterorder.predicting import predict
+    from waterorder.api.calculator import calculator
+    from waterorder.api.describe import describe
+    from waterorder.api.predict import predict
+    from waterorder.api.simulate import simulate
 
 __version__ = "0.1.0"
-__all__ = ["calculator", "describe", "predict"]
-
-# Loaded on first use, so that `waterorder --help` and the Snakefile do not wait for JAX or numba.
-_HOMES = {
-    "calculator": "waterorder.ase_calculator",
-    "describe": "waterorder.describing",
-    "predict": "waterorder.predicting",
-}
+__all__ = [
+    "calculator",
+    "correlate",
+    "describe",
+    "evaluate",
+    "observe",
+    "predict",
+    "profile",
+    "quench",
+    "simulate",
+    "train",
+    "validate",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Load a function on first use, so that `waterorder --help` and the Snakefile do not wait for JAX or numba."""
+    if name not in __all__:
         raise AttributeError(f"module 'waterorder' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"waterorder.api.{name}"), name)

@@ -3,10 +3,10 @@ import pytest
 import xarray as xr
 from scipy.signal import lfilter
 
-from waterorder.classify.evaluate import evaluate
-from waterorder.classify.grid import Cell
+from waterorder.classify.grid import Trial
+from waterorder.classify.trials import evaluate
 from waterorder.descriptors.sets import NUMERIC
-from waterorder.settings.analysis import ClassifySettings
+from waterorder.settings.classifiers import ClassifySettings
 
 
 def wandering(rng, shape, memory):
@@ -42,7 +42,7 @@ def mock_water(seed, frames=120, molecules=32, cut=0.5, spacing=25.0):
 
 def run_cells(runs, *cells, seed=1, **settings):
     """The table of results for runs given as {temperature: {structure: dataset}}."""
-    settings = ClassifySettings(**{"gap_fs": 100, "block_fs": 200} | settings).job_settings([Cell(*c) for c in cells])
+    settings = ClassifySettings(**{"gap_fs": 100, "block_fs": 200} | settings).job_settings([Trial(*c) for c in cells])
 
     def load(structure, temperature, names):
         run = runs[temperature][structure]

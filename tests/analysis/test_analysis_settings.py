@@ -4,9 +4,9 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from waterorder.classify.grid import Cell
-from waterorder.errors import InputError
-from waterorder.settings.analysis import ClassifySettings
+from waterorder.classify.grid import Trial
+from waterorder.core.errors import InputError
+from waterorder.settings.classifiers import ClassifySettings
 
 BASE = {"model": "svm", "features": "A", "scope": ["pooled", "per_temperature"], "window_fs": 0}
 
@@ -21,11 +21,11 @@ def test_the_default_cells_are_the_papers(grouped):
     cells = [cell for job in ClassifySettings(group_cells=grouped).jobs(["300"]).values() for cell in job]
     models, labels = ("svm", "network"), ("instantaneous", "averaged")
     assert sorted(cells) == sorted(
-        [Cell(model, name, kind, "pooled") for model in models for name in "ABCDE" for kind in ("inherent", "thermal")]
-        + [Cell(model, "A", "thermal", "300") for model in models]
-        + [Cell("network", "A", "thermal", "300", window, label) for window in (100, 250) for label in labels]
-        + [Cell("thermal_lsi", "none", "thermal", scope) for scope in ("pooled", "300")]
-        + [Cell("temperature", "none", "thermal", "pooled")]
+        [Trial(model, name, kind, "pooled") for model in models for name in "ABCDE" for kind in ("inherent", "thermal")]
+        + [Trial(model, "A", "thermal", "300") for model in models]
+        + [Trial("network", "A", "thermal", "300", window, label) for window in (100, 250) for label in labels]
+        + [Trial("thermal_lsi", "none", "thermal", scope) for scope in ("pooled", "300")]
+        + [Trial("temperature", "none", "thermal", "pooled")]
     )
 
 
@@ -56,5 +56,5 @@ def test_runs_that_cannot_serve_the_cells_are_refused(run, message):
 
 
 def test_the_settings_load_no_array_library():
-    check = "import sys, waterorder.settings.analysis; print('numpy' in sys.modules)"
+    check = "import sys, waterorder.settings.classifiers; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"

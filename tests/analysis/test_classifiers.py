@@ -4,10 +4,11 @@ import pytest
 from scipy.special import ndtri
 from sklearn.svm import SVC
 
-from waterorder.classify import network, svm
+from waterorder.classify import perceptron as network
+from waterorder.classify import svm
 from waterorder.classify.baselines import best_threshold
-from waterorder.classify.evaluate import feature_names, standardise
-from waterorder.classify.grid import Cell
+from waterorder.classify.grid import Trial
+from waterorder.classify.trials import feature_names, standardise
 
 RECIPE = {"layers": [80, 30], "learning_rate": 0.003, "batch_size": 100, "max_epochs": 60, "patience": 5, "seed": 0}
 
@@ -69,8 +70,8 @@ def test_the_best_threshold_matches_an_exhaustive_search():
 
 @pytest.mark.parametrize(("name", "thermal", "inherent"), [("A", 48, 47), ("B", 8, 7), ("C", 20, 19), ("D", 6, 6)])
 def test_the_lsi_is_never_a_feature_of_inherent_structures(name, thermal, inherent):
-    names = feature_names(Cell("svm", name, "inherent", "pooled"))
-    assert (len(feature_names(Cell("svm", name, "thermal", "pooled"))), len(names)) == (thermal, inherent)
+    names = feature_names(Trial("svm", name, "inherent", "pooled"))
+    assert (len(feature_names(Trial("svm", name, "thermal", "pooled"))), len(names)) == (thermal, inherent)
     assert "lsi" not in names
 
 

@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from waterorder.classify.evaluate import evaluate
 from waterorder.classify.samples import Splitting
 from waterorder.classify.trees import fit_and_predict
-from waterorder.errors import InputError
+from waterorder.classify.trials import evaluate
+from waterorder.core.errors import InputError
+from waterorder.core.units import BOLTZMANN
 from waterorder.io.netcdf import write_dataset
-from waterorder.report.document import write_report
-from waterorder.report.local_order import write_chapter
-from waterorder.report.page import Chapter
-from waterorder.report.study import read_study
-from waterorder.settings.analysis import ClassifySettings, TwoStateSettings
+from waterorder.pipeline.document import write_report
+from waterorder.pipeline.page import Chapter
+from waterorder.settings.classifiers import ClassifySettings, TwoStateSettings
 from waterorder.settings.order_parameter import TreeSettings
-from waterorder.shards import Shards
-from waterorder.units import BOLTZMANN
+from waterorder.studies.local_order.chapter.contents import write_chapter
+from waterorder.studies.local_order.chapter.study import read_study
+from waterorder.studies.local_order.jobs.shards import Shards
 
 SVMS = {"model": "svm", "features": "D", "scope": ["pooled", "per_temperature"], "window_fs": [0, 100]}
 

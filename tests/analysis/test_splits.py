@@ -5,13 +5,13 @@ from scipy.stats import binomtest
 
 from waterorder.classify.accuracy import score
 from waterorder.classify.agreement import compare
-from waterorder.classify.grid import Cell
+from waterorder.classify.grid import Trial
 from waterorder.classify.labels import UNKNOWN, usable
 from waterorder.classify.samples import SAMPLE, Splitting, fetch_features, honest_split, label_run, paper_split
-from waterorder.errors import InputError
-from waterorder.timeline import half_window, stretches
+from waterorder.classify.timeline import half_window, stretches
+from waterorder.core.errors import InputError
 
-CELL = Cell("svm", "D", "thermal", "pooled")
+CELL = Trial("svm", "D", "thermal", "pooled")
 SPLITTING = Splitting(validation_fraction=0.15, test_fraction=0.25, gap_fs=100, block_fs=200)
 
 

@@ -3,9 +3,10 @@ import pytest
 from scipy import stats
 from scipy.special import ndtr
 
-from waterorder.report import published
-from waterorder.series import Estimate, block_mean, correlation_time, drift
-from waterorder.settings.analysis import TwoStateSettings
+from waterorder.core.series import Estimate, block_mean, correlation_time, drift
+from waterorder.core.units import BOLTZMANN
+from waterorder.settings.classifiers import TwoStateSettings
+from waterorder.studies.local_order.chapter import published
 from waterorder.two_state.free_energy import (
     CENTRES,
     Distribution,
@@ -14,7 +15,6 @@ from waterorder.two_state.free_energy import (
     share_above,
     waiting_time,
 )
-from waterorder.units import BOLTZMANN
 
 SMOOTHING = TwoStateSettings().smoothing_angstrom2
 BLOCKS = np.arange(400) // 40

@@ -4,8 +4,8 @@ from ase import Atoms
 from ase.neighborlist import neighbor_list
 
 from waterorder.dynamics.start import start_box
-from waterorder.fitting.labelled import System
-from waterorder.io.dp_model import read_model
+from waterorder.fitting.data import Labelled
+from waterorder.io.models.dp import read_model
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +36,7 @@ def labelled(box):
     frames = [box(seed=seed) for seed in range(40)]
     energies, forces, virials = map(np.array, zip(*map(springs, frames), strict=True))
     positions, cells = np.array([atoms.positions for atoms in frames]), np.array([atoms.cell for atoms in frames])
-    return System("springs", tuple(frames[0].symbols), positions, cells, energies, forces, virials, np.arange(40))
+    return Labelled("springs", tuple(frames[0].symbols), positions, cells, energies, forces, virials, np.arange(40))
 
 
 def springs(atoms):

@@ -15,14 +15,14 @@ import pytest
 from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
 
-from waterorder import units
-from waterorder.errors import InputError
+from waterorder.core import units
+from waterorder.core.errors import InputError
 from waterorder.fitting.checks import checked, require_one_zero
-from waterorder.fitting.sampling import widened
 from waterorder.fitting.splitting import effective_size, memory, split
-from waterorder.fitting.study import choose_frames, frames_needed
-from waterorder.io import labelled_download
-from waterorder.io.labelled import read_labelled, write_systems
+from waterorder.fitting.widening import widened
+from waterorder.io.labelled import download as labelled_download
+from waterorder.io.labelled.reading import read_labelled, write_systems
+from waterorder.studies.data_size.subsets import choose_frames, frames_needed
 
 ARRAYS = ("positions", "cells", "energies", "forces", "virials")
 

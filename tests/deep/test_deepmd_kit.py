@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import waterorder
+from waterorder.api.train import train_model
 from waterorder.fitting.corpus import prepare
-from waterorder.stages.train import train_model
 
 pytestmark = pytest.mark.skipif(not os.environ.get("DEEPMD_BIN"), reason="needs DeePMD-kit and LAMMPS: set DEEPMD_BIN")
 

@@ -10,9 +10,9 @@ import jax
 import numpy as np
 import pytest
 
-from waterorder.cell import volume, widths
-from waterorder.errors import InputError, SimulationError
-from waterorder.io.dp_model import read_model, write_model
+from waterorder.core.cell import volume, widths
+from waterorder.core.errors import InputError, SimulationError
+from waterorder.io.models.dp import read_model, write_model
 from waterorder.neighbours import within
 from waterorder.potentials import deep
 from waterorder.potentials.deep.model import DeepModel, Layer, forward, select

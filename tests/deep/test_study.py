@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from waterorder.deep_plan import DeepPlan
 from waterorder.settings import load
+from waterorder.studies.data_size.plan import DeepPlan
 
 ROOT = Path(__file__).parents[2]
 

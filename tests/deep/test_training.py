@@ -11,16 +11,16 @@ from ase import Atoms
 from ase.calculators.lj import LennardJones
 from typer.testing import CliRunner
 
+from waterorder.api.train import train_model
 from waterorder.cli import application
-from waterorder.deep_plan import scaled_fitting
-from waterorder.errors import InputError, SimulationError
+from waterorder.core.errors import InputError, SimulationError
 from waterorder.fitting.corpus import prepare
 from waterorder.fitting.recipe import Misfit
 from waterorder.fitting.scoring import compare, score
 from waterorder.fitting.training import Training
-from waterorder.io.dp_model import read_model
-from waterorder.stages.label import label
-from waterorder.stages.train import train_model
+from waterorder.io.models.dp import read_model
+from waterorder.studies.data_size.labelling import label
+from waterorder.studies.data_size.plan import scaled_fitting
 
 TRAIN, TEST = np.arange(36), np.arange(36, 40)
 

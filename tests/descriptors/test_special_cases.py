@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from ase.build import bulk
 
+from waterorder.core.errors import InputError
 from waterorder.descriptors import CATALOGUE, compute, resolve, variables
-from waterorder.errors import InputError
 from waterorder.neighbours import nearest
 
 BOND = 2.76

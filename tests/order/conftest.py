@@ -3,13 +3,14 @@ import numpy as np
 import pytest
 from ase import Atoms
 
-from waterorder import units
 from waterorder.classify.graph.runs import QuenchedRun
+from waterorder.core import units
 from waterorder.descriptors import compute
-from waterorder.dynamics import Simulation, start_box, warm_up
 from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.potentials import classical
-from waterorder.quench import quench
+from waterorder.dynamics.simulation import Simulation
+from waterorder.dynamics.start import start_box, warm_up
+from waterorder.io.models.naming import named
+from waterorder.minimise import quench
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,7 @@ def new_runs():
     rng, runs = np.random.default_rng(7), {}
     for kelvin in (250, 340):
         positions, cell = start_box(128, 1.001, kelvin, rng)
-        potential = classical.build("ttm3f", 128, cell)
+        potential = named("ttm3f").build(positions, cell)
         simulation = Simulation(NoseHooverChain(0.5, units.BOLTZMANN * kelvin, 100.0), potential, positions, cell)
         warm_up(simulation, kelvin, rng)
         frames = np.concatenate([chunk["coordinates"] for chunk in simulation.record(4000, 100)])

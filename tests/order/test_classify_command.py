@@ -11,9 +11,9 @@ import xarray as xr
 from ase import Atom
 
 import waterorder
-from waterorder.errors import InputError
-from waterorder.models import SHIPPED
-from waterorder.predicting import predict_to_file
+from waterorder.api.predict import predict_to_file
+from waterorder.classify.shipped import SHIPPED
+from waterorder.core.errors import InputError
 
 WORDS = {
     "ice": "are ice",

@@ -8,12 +8,12 @@ from scipy.special import expit
 
 import waterorder
 from waterorder.classify.graph.geometry import graph_of
+from waterorder.classify.graph.learning import train
 from waterorder.classify.graph.network import predict_graphs, read_out, relax
-from waterorder.classify.graph.training import train
+from waterorder.classify.shipped import SHIPPED
+from waterorder.core.compiling import compiled
 from waterorder.descriptors import Frame
-from waterorder.io.order_model import read_model, write_model
-from waterorder.models import SHIPPED
-from waterorder.potentials.compiling import compiled
+from waterorder.io.models.graph_network import read_model, write_model
 
 SETTINGS = {
     "splitting": {"validation_fraction": 0.15, "test_fraction": 0.25, "gap_fs": 100, "block_fs": 100},

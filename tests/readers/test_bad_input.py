@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import waterorder
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
+from waterorder.core.units import BOHR
 from waterorder.io.frames import count_frames
-from waterorder.units import BOHR
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 

@@ -11,9 +11,10 @@ import pytest
 import xarray as xr
 
 import waterorder
-from waterorder import describing, per_molecule
-from waterorder.distributions import Histogram
-from waterorder.errors import InputError
+from waterorder.api import describe as describing
+from waterorder.api import per_molecule
+from waterorder.api.molecule_plot import Histogram
+from waterorder.core.errors import InputError
 from waterorder.io import molecule_files
 
 

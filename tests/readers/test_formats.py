@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import waterorder
-from waterorder.errors import InputError
-from waterorder.units import BOHR
+from waterorder.core.errors import InputError
+from waterorder.core.units import BOHR
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 TYPES = "1=O,2=H"

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 from scipy.spatial.transform import Rotation
 
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 from waterorder.io.frames import frame_writer, load_water, read_scalars, read_water, water_frames, write_frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")

@@ -6,7 +6,7 @@ import pytest
 
 from waterorder.io.frames import load_water
 from waterorder.settings.sampling import TrajectorySettings
-from waterorder.stages.own_trajectories import import_inherent, import_thermal
+from waterorder.studies.local_order.jobs.own_trajectories import import_inherent, import_thermal
 
 
 def imported(folder, path, inherent, **options):

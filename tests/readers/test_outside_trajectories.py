@@ -7,7 +7,7 @@ import pytest
 from ase.cell import Cell
 
 import waterorder
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 from waterorder.io.frames import load_water
 
 

@@ -7,11 +7,11 @@ import pytest
 from ase.geometry import get_distances
 
 import waterorder
-from waterorder.io.elements import identify
-from waterorder.io.snapshot import Atoms
+from waterorder.io.trajectories.elements import identify
+from waterorder.io.trajectories.snapshot import Atoms
 from waterorder.neighbours import within
-from waterorder.surface import FEWEST_NEIGHBOURS, LOPSIDED, RANGE, at_surface
-from waterorder.water import find_water
+from waterorder.neighbours.surface import FEWEST_NEIGHBOURS, LOPSIDED, RANGE, at_surface
+from waterorder.neighbours.water import find_water
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,7 @@ from MDAnalysis.analysis.msd import EinsteinMSD
 from MDAnalysis.analysis.rdf import InterRDF
 from scipy.signal import lfilter
 
-from waterorder.io.snapshot import cell_from_parameters
+from waterorder.io.trajectories.snapshot import cell_from_parameters
 from waterorder.observables import blocks, diffusion, spectrum, structure
 from waterorder.observables.summary import join, summarise
 

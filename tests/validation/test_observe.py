@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from waterorder.api.observe import observe
 from waterorder.cli import application
+from waterorder.core.errors import InputError
 from waterorder.dynamics.ice import ice_box
-from waterorder.errors import InputError
 from waterorder.io.frames import water_frames, write_frames
 from waterorder.io.netcdf import read_dataset
-from waterorder.io.trajectory import Trajectory
-from waterorder.observing import observe
+from waterorder.io.trajectories.trajectory import Trajectory
 
 START, CELL = ice_box(64, 1.0, np.random.default_rng(0))
 

@@ -11,16 +11,18 @@ import pytest
 from scipy import stats
 from typer.testing import CliRunner
 
-from waterorder import descriptors, units
+from waterorder import descriptors
 from waterorder.cli import application
-from waterorder.dynamics import Simulation
+from waterorder.core import units
+from waterorder.core.errors import InputError
 from waterorder.dynamics.barostat import Barostat
 from waterorder.dynamics.ice import ice_box
 from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.dynamics.simulation import BreakdownError
-from waterorder.errors import InputError
+from waterorder.dynamics.simulation import BreakdownError, Simulation
 from waterorder.neighbours import nearest
 from waterorder.potentials.contract import Field, Potential, Status
+from waterorder.potentials.description import Description
+from waterorder.potentials.registry import BUILT_IN
 
 ROOM = 300.0
 KT = units.BOLTZMANN * ROOM
@@ -151,7 +153,7 @@ def simulate(output, *words):
 
 
 def test_the_command_frees_each_axis_of_ice(tmp_path, monkeypatch):
-    monkeypatch.setattr("waterorder.io.potential.load_potential", lambda *_: Springs())
+    monkeypatch.setitem(BUILT_IN, "ttm3f", Description("ttm3f", "springs", lambda *_: Springs(), 1.0))
     result = simulate(tmp_path / "ice.extxyz", "--molecules", "64", "--ice", "--ensemble", "npt", "--every", "100")
     edges = np.array([atoms.cell.lengths() for atoms in ase.io.read(tmp_path / "ice.extxyz", ":")])
 
@@ -161,7 +163,7 @@ def test_the_command_frees_each_axis_of_ice(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["--pressure", "5"], "need --ensemble npt"), (["--ensemble", "npt", "--pressure", "nan"], "--pressure must")],
+    [(["--pressure", "5"], "need `ensemble=npt`"), (["--ensemble", "npt", "--pressure", "nan"], "`pressure` must")],
 )
 def test_a_pressure_that_would_be_ignored_or_is_no_number_is_refused(tmp_path, words, message):
     assert message in str(simulate(tmp_path / "out.nc", "--molecules", "8", *words).exception)

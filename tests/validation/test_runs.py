@@ -7,19 +7,23 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from waterorder.deep_plan import DeepPlan
-from waterorder.errors import InputError, SimulationError
+from waterorder.core.errors import InputError, SimulationError
+from waterorder.dynamics.run import Structure
 from waterorder.fitting import active
-from waterorder.fitting.labelled import System
+from waterorder.fitting.data import Labelled
 from waterorder.io.arrays import read_arrays, write_arrays
 from waterorder.io.frames import water_frames
-from waterorder.io.labelled import write_systems
+from waterorder.io.labelled.reading import write_systems
 from waterorder.potentials.contract import Field, Potential
+from waterorder.potentials.description import Description
 from waterorder.potentials.evaluator import Evaluator
-from waterorder.report.validation import write_chapter
 from waterorder.settings import load
-from waterorder.stages import active_fit, active_labels, validate
-from waterorder.validation_plan import ValidationPlan
+from waterorder.studies.data_size.plan import DeepPlan
+from waterorder.studies.validation import jobs as validate
+from waterorder.studies.validation.active_learning import batches as active_labels
+from waterorder.studies.validation.active_learning import fit as active_fit
+from waterorder.studies.validation.chapter import write_chapter
+from waterorder.studies.validation.plan import ValidationPlan
 
 START = validate.make_start({"phase": "ice", "molecules": 64, "density_g_cm3": 0.997, "seed": 0})
 BONDS = START["positions"].reshape(-1, 3, 3)[:, 1:] - START["positions"].reshape(-1, 3, 3)[:, :1]
@@ -51,7 +55,7 @@ MODELS = {"full": Crystal(), "fixed_30": Crystal(), "fixed_10": Crystal(leak=0.0
 
 @pytest.fixture(autouse=True)
 def toy_models(monkeypatch):
-    monkeypatch.setattr(validate, "load_potential", lambda name, *_: MODELS[name])
+    monkeypatch.setattr(validate, "named", lambda name: Description(name, name, lambda *_: MODELS[name], 1.0))
 
 
 def plan_for(**section):
@@ -105,7 +109,9 @@ def test_the_chapter_finds_the_unstable_the_wrong_and_the_right_model(tmp_path):
 
 def test_exploration_starts_over_after_a_breakdown_and_finds_where_models_part():
     rng, cell = np.random.default_rng(0), START["cell"]
-    run = active.explore(Crystal(bond=-0.02), START["positions"], cell, 300.0, 30, rng)
+    run = active.explore(
+        Description("", "", lambda *_: Crystal(bond=-0.02), 1.0), Structure(START["positions"], cell), 300.0, 30, rng
+    )
     values = active.disagreement([Evaluator(Crystal(bond=bond)) for bond in (20.0, 21.0)], run.frames, cell)
     molecules = run.frames.reshape(len(run.frames), -1, 3, 3)
     stretched = molecules[:, :, 1:] - molecules[:, :, :1] - BONDS
@@ -122,7 +128,7 @@ def test_a_frame_that_the_labeller_fails_on_gives_way_to_the_next(monkeypatch):
     def label(name, positions, cell, labeller, number, folder):
         if number in labeller["fails"]:
             raise SimulationError("No convergence.")
-        return System(name, ("O", "H", "H"), positions, cell[None], np.zeros(1), positions, None, np.array([number]))
+        return Labelled(name, ("O", "H", "H"), positions, cell[None], np.zeros(1), positions, None, np.array([number]))
 
     monkeypatch.setattr(active_labels, "label", label)
     frames, settings = water_frames(np.zeros((4, 3, 3)), np.eye(3)), {"name": "a", "count": 2}
@@ -135,7 +141,7 @@ def test_a_frame_that_the_labeller_fails_on_gives_way_to_the_next(monkeypatch):
 def test_labels_of_another_method_are_not_mixed_into_the_data(tmp_path):
     for name, energy in ("dft", -468.0), ("ttm3f", -0.4):
         atoms = np.zeros((1, 3, 3))
-        system = System(name, ("O", "H", "H"), atoms, np.eye(3)[None], np.array([energy]), atoms, None, np.arange(1))
+        system = Labelled(name, ("O", "H", "H"), atoms, np.eye(3)[None], np.array([energy]), atoms, None, np.arange(1))
         write_systems([system], tmp_path / f"{name}.nc", {})
 
     with pytest.raises(InputError, match="cannot be mixed"):

@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from waterorder.deep_plan import DeepPlan
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 from waterorder.fitting.active import ranking
 from waterorder.io.rdf import read_rdf
 from waterorder.observables import experiment, structure, verdicts
 from waterorder.observables.blocks import measured
-from waterorder.plan import Plan
-from waterorder.report import assessment
 from waterorder.settings import load
-from waterorder.validation_plan import ActivePlan, ValidationPlan
+from waterorder.studies.data_size.plan import DeepPlan
+from waterorder.studies.local_order.plan import Plan
+from waterorder.studies.validation import analysis as assessment
+from waterorder.studies.validation.plan import ActivePlan, ValidationPlan
 
 R = np.arange(0.01, 8, 0.02)
 

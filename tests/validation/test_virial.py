@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from waterorder.dynamics.start import random_packing
-from waterorder.io.potential import load_potential
+from waterorder.io.models.naming import named
 from waterorder.potentials.evaluator import Evaluator
 
 
@@ -12,7 +12,7 @@ def test_a_deep_potentials_virial_is_the_slope_of_its_energy_under_strain(refere
     rng = np.random.default_rng(0)
     cell = np.array([[6.3, 0, 0], [1.0, 6.2, 0], [-0.5, 0.8, 6.4]])
     positions, strain = random_packing(8, 6.2, rng), 1e-5 * rng.normal(size=(3, 3))
-    evaluate = Evaluator(load_potential(str(reference / "deeppot" / "model.dp"), positions, cell, "double"))
+    evaluate = Evaluator(named(str(reference / "deeppot" / "model.dp")).build(positions, cell, "double"))
     less, rest, more = (
         evaluate(positions @ stretch, cell @ stretch, virial=True)
         for stretch in (np.eye(3) + sign * strain for sign in (-1, 0, 1))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import xarray as xr
 
-from waterorder import costs
+from waterorder.pipeline import costs
 
 
 def test_the_tiny_study_gives_the_same_numbers_through_slurm(empty, finished):

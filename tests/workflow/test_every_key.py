@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from snakemake.api import SnakemakeApi
 from snakemake.settings.types import ConfigSettings, DAGSettings, OutputSettings, Quietness, ResourceSettings
 
-from waterorder.errors import InputError
-from waterorder.plan import Plan
+from waterorder.core.errors import InputError
 from waterorder.settings import Settings, load
+from waterorder.studies.local_order.plan import Plan
 
 ROOT = Path(__file__).parents[2]
 

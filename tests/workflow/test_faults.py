@@ -9,7 +9,7 @@ import time
 import pytest
 import xarray as xr
 
-from waterorder.io.atomic import replacing
+from waterorder.core.atomic import replacing
 
 
 def kill_while_writing(study, target, partial):

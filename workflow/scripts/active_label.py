@@ -1,9 +1,9 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     from waterorder.io.frames import load_water
-    from waterorder.io.labelled import write_systems
-    from waterorder.stages.active_labels import labelled
+    from waterorder.io.labelled.reading import write_systems
+    from waterorder.studies.validation.active_learning.batches import labelled
 
     settings, folder = snakemake.params.settings, snakemake.log[0].removesuffix(".log")
     write_systems([labelled(load_water(snakemake.input.frames), settings, folder)], snakemake.output.labelled, settings)

@@ -1,11 +1,11 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     from waterorder.classify.graph.runs import predict_runs
+    from waterorder.classify.shipped import SHIPPED
+    from waterorder.io.models.graph_network import read_model
     from waterorder.io.netcdf import write_dataset
-    from waterorder.io.order_model import read_model
-    from waterorder.models import SHIPPED
-    from waterorder.stages.quenched_runs import read_runs
+    from waterorder.studies.local_order.jobs.quenched_runs import read_runs
 
     settings = snakemake.params.settings
     model = read_model(next(iter(snakemake.input.model), SHIPPED), allow_untrained=True)

@@ -1,6 +1,6 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
-    from waterorder.report.deep_potential import write_chapter
+    from waterorder.studies.data_size.chapter import write_chapter
 
     write_chapter(snakemake.input.fits, snakemake.input.data, snakemake.params.settings, snakemake.output.chapter)

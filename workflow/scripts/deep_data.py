@@ -1,8 +1,8 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
-    from waterorder.io.labelled import write_systems
-    from waterorder.stages.study import gather
+    from waterorder.io.labelled.reading import write_systems
+    from waterorder.studies.data_size.jobs import gather
 
     settings = snakemake.params.settings
     write_systems(gather(list(snakemake.input), settings), snakemake.output.data, settings)

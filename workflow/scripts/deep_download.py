@@ -1,8 +1,8 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
-    from waterorder.io.labelled import write_systems
-    from waterorder.io.labelled_download import fetch
+    from waterorder.io.labelled.download import fetch
+    from waterorder.io.labelled.reading import write_systems
 
     settings = snakemake.params.settings
     system, checksums = fetch(settings["source"], settings["part"])

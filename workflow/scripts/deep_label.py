@@ -1,9 +1,9 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     from waterorder.io.frames import load_water
-    from waterorder.io.labelled import write_systems
-    from waterorder.stages.label import label
+    from waterorder.io.labelled.reading import write_systems
+    from waterorder.studies.data_size.labelling import label
 
     settings = snakemake.params.settings
     start, stop = settings["frames"]

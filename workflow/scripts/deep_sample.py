@@ -1,7 +1,7 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     from waterorder.io.frames import water_frames, write_frames
-    from waterorder.stages.label import sample
+    from waterorder.studies.data_size.labelling import sample
 
     write_frames(water_frames(*sample(snakemake.params.settings)), snakemake.output.frames, snakemake.params.settings)

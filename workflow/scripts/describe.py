@@ -1,4 +1,4 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     import xarray as xr
@@ -6,7 +6,7 @@ with job(snakemake):
     from waterorder.descriptors import describe_frames
     from waterorder.descriptors.sets import NUMERIC, PAPER
     from waterorder.io.netcdf import write_dataset
-    from waterorder.stages.blocks import read_block
+    from waterorder.studies.local_order.jobs.snapshots import read_block
 
     chunks = read_block(snakemake.input.frames, snakemake.params.ranges)
     names = NUMERIC if snakemake.wildcards.structure == "thermal" else PAPER

@@ -1,9 +1,9 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     from waterorder.io.frames import frame_writer
-    from waterorder.stages.blocks import read_block
-    from waterorder.stages.displace import displaced
+    from waterorder.studies.local_order.jobs.displace import displaced
+    from waterorder.studies.local_order.jobs.snapshots import read_block
 
     settings = snakemake.params.settings
     with frame_writer(snakemake.output.displaced, settings) as append:

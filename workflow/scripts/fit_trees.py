@@ -1,9 +1,9 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     from waterorder.classify.trees import fit_and_predict
     from waterorder.io.netcdf import write_dataset
-    from waterorder.shards import Shards
+    from waterorder.studies.local_order.jobs.shards import Shards
 
     settings = snakemake.params.settings
     predictions = fit_and_predict(Shards(dict(snakemake.input.items())), **settings)

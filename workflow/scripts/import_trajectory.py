@@ -1,7 +1,7 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
-    from waterorder.stages.own_trajectories import import_inherent, import_thermal
+    from waterorder.studies.local_order.jobs.own_trajectories import import_inherent, import_thermal
 
     target, settings = snakemake.output.frames, snakemake.params.settings
     if snakemake.input.thermal:

@@ -1,9 +1,9 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
+    from waterorder.api.quench import frames_per_chunk, inherent_structures
     from waterorder.io.frames import frame_writer
-    from waterorder.stages.blocks import read_block
-    from waterorder.stages.quench import frames_per_chunk, inherent_structures
+    from waterorder.studies.local_order.jobs.snapshots import read_block
 
     snapshots = read_block(snakemake.input.snapshots, snakemake.params.ranges, frames_per_chunk())
     settings = dict(snakemake.params.settings)

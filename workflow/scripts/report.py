@@ -1,6 +1,6 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
-    from waterorder.report.document import write_report
+    from waterorder.pipeline.document import write_report
 
     write_report(snakemake.input.chapters, snakemake.output.page)

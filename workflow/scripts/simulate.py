@@ -1,9 +1,17 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
-    from waterorder.stages.simulate import run_segment
+    from waterorder.api.simulate import carry_out
+    from waterorder.dynamics.run import NewBox, Run
 
-    previous = next(iter(snakemake.input.previous), None)
-    settings = dict(snakemake.params.settings)
-    settings["potential"] = next(iter(snakemake.input.model), settings["potential"])
-    run_segment(settings, previous, snakemake.output.frames, snakemake.output.restart)
+    settings, files = dict(snakemake.params.settings), snakemake.input
+    settings["potential"] = next(iter(files.model), settings["potential"])
+    run = Run(
+        NewBox(settings["molecules"], settings["density_g_cm3"]),
+        settings["temperature_k"],
+        timestep=settings["timestep_fs"],
+        thermostat_time=settings["thermostat_time_fs"],
+        **{key: settings[key] for key in ("steps", "every", "seed", "precision")},
+    )
+    previous, restart = next(iter(files.previous), None), snakemake.output.restart
+    carry_out(run, settings["potential"], settings, snakemake.output.frames, previous=previous, restart=restart)

@@ -1,7 +1,7 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
-    from waterorder.stages.validate import run_segment
+    from waterorder.studies.validation.jobs import run_segment
 
     settings, files = snakemake.params.settings, snakemake.input
     model, previous = settings["potential"] or files.model[0], next(iter(files.previous), None)

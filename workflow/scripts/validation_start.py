@@ -1,7 +1,7 @@
-from waterorder.runtime import job
+from waterorder.pipeline.job import job
 
 with job(snakemake):
     from waterorder.io.arrays import write_arrays
-    from waterorder.stages.validate import make_start
+    from waterorder.studies.validation.jobs import make_start
 
     write_arrays(make_start(snakemake.params.settings), snakemake.output.box, snakemake.params.settings)

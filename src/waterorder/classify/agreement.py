@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from waterorder.classify.labels import LD, UNKNOWN, classes, converged
-from waterorder.series import Estimate, block_mean
+from waterorder.core.series import Estimate, block_mean
 
 
 class Comparison(NamedTuple):

@@ -14,8 +14,8 @@ from waterorder.classify.labels import classes, time_blocks
 from waterorder.classify.predictions import Runs
 from waterorder.classify.probability import Reliability, logistic_fit, reliability
 from waterorder.classify.samples import Labelled, Splitting, balanced_draw, shortage, values_at
-from waterorder.provenance import seed_for
-from waterorder.series import block_mean, correlation
+from waterorder.core.provenance import seed_for
+from waterorder.core.series import block_mean, correlation
 from waterorder.two_state import markov
 
 COLUMNS = [

@@ -7,7 +7,7 @@ BASELINES = ("thermal_lsi", "temperature")
 SPLITS = ("honest", "paper")
 
 
-class Cell(NamedTuple):
+class Trial(NamedTuple):
     """One classifier to fit and score."""
 
     model: str  # "svm", "network" or one of BASELINES

@@ -6,7 +6,7 @@ import numpy as np
 
 from waterorder.classify.labels import UNKNOWN
 from waterorder.classify.samples import PARTS, Labelled, Splitting, honest_split
-from waterorder.provenance import seed_for
+from waterorder.core.provenance import seed_for
 
 
 def balanced_parts(runs: Sequence[Labelled], splitting: Splitting, seed: int) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from waterorder.timeline import block_count, half_window
+from waterorder.classify.timeline import block_count, half_window
 
 HD, LD, UNKNOWN = 0, 1, -1
 

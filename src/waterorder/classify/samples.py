@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from waterorder.classify.grid import Cell
+from waterorder.classify.grid import Trial
 from waterorder.classify.labels import HD, LD, UNKNOWN, classes, converged, spacing, time_blocks, usable, window_mean
-from waterorder.timeline import Stretches, half_window, stretches
+from waterorder.classify.timeline import Stretches, half_window, stretches
 
 FEWEST_PER_CLASS = 10
 PARTS = ("training", "validation", "test")
@@ -51,7 +51,7 @@ class Draw(NamedTuple):
     block_fs: float
 
 
-def label_run(inherent: xr.Dataset, cell: Cell, threshold: float) -> Labelled:
+def label_run(inherent: xr.Dataset, cell: Trial, threshold: float) -> Labelled:
     """Classes for a cell. A window may not leave the run, nor average anything inherent over a failed quench."""
     lsi = usable(inherent, "lsi", cell.window_fs if cell.label == "averaged" else 0.0)
     run = Labelled(classes(lsi, threshold), spacing(inherent), cell.window_fs)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.errors import SimulationError
-from waterorder.neighbours.compiled import kernel as compiled
+from waterorder.core.errors import SimulationError
+from waterorder.core.loops import kernel as compiled
 
 _TOLERANCE = 1e-3  # on the largest violation of the optimality conditions, in units of the margin
 _WORKING_SET = 256

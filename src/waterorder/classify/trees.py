@@ -15,8 +15,8 @@ from waterorder.classify.labels import classes, spacing, usable
 from waterorder.classify.predictions import pack
 from waterorder.classify.probability import logistic_fit
 from waterorder.classify.samples import Labelled, Loader, Splitting, fetch_features, shortage
+from waterorder.core.provenance import seed_for
 from waterorder.descriptors.sets import FAMILIES, NUMERIC
-from waterorder.provenance import seed_for
 
 _PATIENCE = 20  # trees without a lower validation loss
 _IMPORTANCE_SAMPLES = 20_000

@@ -1,11 +1,11 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Option
-
-from waterorder.errors import InputError
 
 Output = Annotated[Path, Option("--output", "-o", help="The file to write. Its extension sets the format.")]
 Threads = Annotated[int | None, Option(min=1, help="How many cores to use.  [default: all]")]
@@ -18,17 +18,24 @@ Types = Annotated[str | None, Option(metavar="1=O,2=H", help="The element of eac
 Cell = Annotated[
     str | None, Option(metavar="a,b,c[,α,β,γ]|FILE", help="The cell, if the file has none; `none` for a cluster.")
 ]
-Frames = Annotated[str | None, Option(metavar="START:STOP:STEP", help="Which frames to read, counted from 0.")]
+Frames = Annotated[
+    str | None, Option("--frames", metavar="START:STOP:STEP", help="Which frames to read, counted from 0.")
+]
 LengthUnit = Annotated[str | None, Option(metavar="angstrom|bohr|nm|pm", help="The file's unit, if not the usual one.")]
 
-
-def protect(output: Path, *inputs: Path | None) -> None:
-    """Refuse an output that would replace one of the inputs."""
-    if output.exists() and any(path is not None and path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"The output {output} would replace an input. Give it another name.")
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def require_range(option: str, value: float, low: float, high: float) -> None:
-    """Refuse a number outside (low, high], NaN included."""
-    if not low < value <= high:
-        raise InputError(f"{option} must be above {low:g} and at most {high:g}, not {value:g}.")
+def taking(**shared: Any) -> Callable[[Command], Command]:
+    """Give a command more options, by name and annotation. They default to None and arrive in its `**keywords`."""
+
+    def extended(command: Command) -> Command:
+        own = [each for each in signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+        more = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=shared[name]) for name in shared]
+        command.__signature__ = Signature(own + more)  # type: ignore[attr-defined]
+        return command
+
+    return extended
+
+
+reads_trajectory = taking(topology=Topology, types=Types, cell=Cell, select=Frames, length_unit=LengthUnit)

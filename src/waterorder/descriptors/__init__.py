@@ -7,7 +7,7 @@ from waterorder.descriptors.sets import FEATURE_SETS, PAPER
 
 if TYPE_CHECKING:
     from waterorder.descriptors.catalogue import CATALOGUE, Descriptor, resolve
-    from waterorder.descriptors.evaluate import compute, describe_frames, variables
+    from waterorder.descriptors.computing import compute, describe_frames, variables
     from waterorder.descriptors.frame import Frame
 
 __all__ = [

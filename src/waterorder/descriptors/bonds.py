@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from waterorder.core.errors import InputError
+from waterorder.core.loops import helper, kernel
 from waterorder.descriptors.frame import Frame
-from waterorder.errors import InputError
 from waterorder.neighbours import Nearest
-from waterorder.neighbours.compiled import helper, kernel
 
 BOND_LENGTH = 3.5  # Å, from oxygen to oxygen
 BOND_COSINE = 3**0.5 / 2  # 30° between O-H and O-O, at the donor (Luzar and Chandler)

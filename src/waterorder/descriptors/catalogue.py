@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from waterorder.descriptors import bonds, harmonics, network, rings, shell, voronoi
+from waterorder.core.errors import InputError, suggestion
+from waterorder.descriptors import bond_network as network
+from waterorder.descriptors import bonds, harmonics, rings, shell, voronoi
 from waterorder.descriptors.sets import LOOP_SIZES, OOO_PAIRS
-from waterorder.errors import InputError, suggestion
 
 
 @dataclass(frozen=True)

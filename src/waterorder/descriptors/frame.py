@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from waterorder import neighbours
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 from waterorder.neighbours import Nearest
 
 Result = TypeVar("Result")

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from waterorder.core.loops import kernel
 from waterorder.descriptors.frame import Frame
 from waterorder.descriptors.shell import CONTACT
-from waterorder.neighbours.compiled import kernel
 
 CHILL_LABELS = ("other", "hexagonal", "cubic", "interfacial_ice", "hydrate", "interfacial_hydrate")  # as in OVITO
 

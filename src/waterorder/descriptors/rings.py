@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from waterorder.core.loops import helper, kernel
+from waterorder.descriptors.bond_network import network
 from waterorder.descriptors.frame import Frame
-from waterorder.descriptors.network import network
-from waterorder.neighbours.compiled import helper, kernel
 
 LARGEST = 12  # members; at most network.LONGEST
 DEPTH = LARGEST // 2

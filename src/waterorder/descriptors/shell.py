@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from waterorder.core.loops import kernel
 from waterorder.descriptors.frame import Frame
-from waterorder.neighbours.compiled import kernel
 
 LSI_CUTOFF = 3.7  # Å
 CONTACT = 3.5  # Å: the first minimum of g_OO(r)

@@ -10,10 +10,10 @@ from operator import iconcat, itemgetter
 
 import numpy as np
 
-from waterorder.cell import volume as cell_volume
+from waterorder.core.cell import volume as cell_volume
+from waterorder.core.errors import InputError, SimulationError
+from waterorder.core.loops import kernel
 from waterorder.descriptors.frame import Frame
-from waterorder.errors import InputError, SimulationError
-from waterorder.neighbours.compiled import kernel
 
 BLOCK = 4.6  # Å: the edge of Voro++'s bins at which it is fastest for water
 BATCH = 64  # cells whose lists fit in the processor's cache

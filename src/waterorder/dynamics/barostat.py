@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder import units
-from waterorder.cell import volume
-
-_MASSES = np.array([units.OXYGEN_MASS, units.HYDROGEN_MASS, units.HYDROGEN_MASS])
+from waterorder.core.cell import volume
+from waterorder.core.system import System
 
 
 class Move(NamedTuple):
@@ -29,14 +27,14 @@ class Barostat(NamedTuple):
     # eV: a molecule's volume times the modulus of water that has no time to relax, 20 GPa. It only sizes the moves.
     stiffness: float = 3.7
 
-    def propose(self, positions: np.ndarray, cell: np.ndarray, step: int) -> Move:
+    def propose(self, system: System, positions: np.ndarray, cell: np.ndarray, step: int) -> Move:
         """The move after a step. Its random numbers follow from the seed and the step, so a restart repeats it."""
         rng = np.random.default_rng([self.seed, step])
-        molecules = positions.reshape(-1, 3, 3)
+        molecules = system.waters(positions)
         growth = 2.4 * rng.normal() * np.sqrt(self.thermal_energy / (self.stiffness * len(molecules)))  # of ln V
         shares = np.eye(3)[rng.integers(3)] if self.per_axis else np.full(3, 1 / 3)
         stretched = np.exp(growth * shares)[:, None] * cell
-        centres = _MASSES @ molecules / units.WATER_MASS
+        centres = system.centres(positions)
         moved = molecules + (centres @ np.linalg.solve(cell, stretched - cell))[:, None]
         work = self.pressure * volume(cell) * np.expm1(growth)
         entropy = (len(molecules) + 1) * growth  # the moves are symmetric in ln V, hence the 1

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from waterorder import units
-from waterorder.ice_lattice import EDGES, ice_repeats
+from waterorder.core import units
+from waterorder.dynamics.ice_lattice import EDGES, ice_repeats
 
 _BOND = 0.98  # Å
 # The fractional coordinates of the oxygens in the eight-molecule cell.

@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from waterorder.core.compiling import compiled
 from waterorder.dynamics.simulation import STRETCH, Simulation, stretch
-from waterorder.potentials.compiling import compiled
 
 
 @compiled

@@ -9,12 +9,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Scalar
 
-from waterorder import limits, units
+from waterorder.core import limits, units
+from waterorder.core.compiling import compiled
+from waterorder.core.errors import InputError, SimulationError
+from waterorder.core.system import System, by_molecule
 from waterorder.dynamics.barostat import Barostat
 from waterorder.dynamics.integrators import CHAIN_LENGTH, Integrator, State
-from waterorder.errors import InputError, SimulationError
 from waterorder.potentials import evaluator
-from waterorder.potentials.compiling import compiled
 from waterorder.potentials.contract import MAX_ENLARGEMENTS, Field, Potential, Status
 
 STRETCH = 50  # steps per compiled call
@@ -44,7 +45,7 @@ def stretch(integrator: Integrator, potential: Potential, state: State, steps: S
     def step(state: State) -> State:
         state = integrator.step(potential, state)
         runaway = state.kinetic_energy > 0.5 * state.degrees_of_freedom * units.BOLTZMANN * _RUNAWAY_TEMPERATURE
-        molecules = state.positions.reshape(-1, 3, 3)
+        molecules = by_molecule(state.positions)
         broken = jnp.sum((molecules[:, 1:] - molecules[:, :1]) ** 2, axis=2).max() > limits.BROKEN_BOND**2
         status = state.field.status | runaway * jnp.int32(Status.RUNAWAY) | broken * jnp.int32(Status.BROKEN_MOLECULE)
         return state._replace(field=state.field._replace(status=status))
@@ -61,15 +62,23 @@ _advance = compiled(stretch)
 
 
 class Simulation:
-    """Molecular dynamics of water whose atoms are ordered O, H, H. It starts at rest, and at constant volume."""
+    """Molecular dynamics of a system, by default light water. It starts at rest, and at constant volume."""
 
-    def __init__(self, integrator: Integrator, potential: Potential, positions: np.ndarray, cell: np.ndarray | None):
-        self.integrator, self.potential = integrator, potential
+    def __init__(
+        self,
+        integrator: Integrator,
+        potential: Potential,
+        positions: np.ndarray,
+        cell: np.ndarray | None,
+        system: System | None = None,
+    ) -> None:
+        self.integrator, self.potential, self.system = integrator, potential, system or System.filling(positions)
+        self._first = {"first_positions": positions} | ({} if cell is None else {"first_cell": cell})
         self.barostat: Barostat | None = None
         self.step = 0
         self._barostat_energy = 0.0  # what the accepted moves took out of the potential energy
         self._enlarged_at: list[tuple[np.ndarray, np.ndarray | None]] = []
-        masses = units.DALTON * np.resize([units.OXYGEN_MASS, units.HYDROGEN_MASS, units.HYDROGEN_MASS], len(positions))
+        masses = units.DALTON * self.system.masses
         still = np.zeros(positions.shape)
         field = Field(np.float64(0), still, None, np.int32(0))  # type: ignore[arg-type]
         self.state = State(positions, still, masses[:, None], cell, field, np.zeros((2, CHAIN_LENGTH)))  # type: ignore[arg-type]
@@ -145,19 +154,24 @@ class Simulation:
         arrays = {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(self.state)}
         for number, (positions, cell) in enumerate(self._enlarged_at):
             arrays |= {f"enlarged_{number}": positions} | ({} if cell is None else {f"enlarged_{number}_cell": cell})
-        return arrays | {"step": np.array(self.step), "barostat_energy": np.array(self._barostat_energy)}
+        return arrays | self._first | {"step": np.array(self.step), "barostat_energy": np.array(self._barostat_energy)}
 
     @classmethod
-    def resume(cls, integrator: Integrator, potential: Potential, saved: Mapping[str, np.ndarray]) -> "Simulation":
+    def resume(
+        cls, integrator: Integrator, potential: Potential, saved: Mapping[str, np.ndarray], system: System | None = None
+    ) -> "Simulation":
         """Continue from a checkpoint, given the potential as it was first built. Give it its barostat again."""
-        self = cls(integrator, potential, saved["positions"], saved.get("cell"))
+        self = cls(integrator, potential, saved["positions"], saved.get("cell"), system)
+        self._first |= {name: saved[name] for name in self._first if name in saved}
         with jax.enable_x64():
             while (name := f"enlarged_{len(self._enlarged_at)}") in saved:
                 self._enlarge(saved[name], saved.get(f"{name}_cell"))
             carry = jax.eval_shape(self.potential.start, self.state.positions, self.state.cell)
         template = self.state._replace(field=self.state.field._replace(carry=carry))
         self.state = jax.tree.map_with_path(lambda path, _: saved[_name(path)], template)
-        self.step, self._barostat_energy, self._primed = int(saved["step"]), float(saved["barostat_energy"]), True
+        self.step, self._barostat_energy = int(saved["step"]), float(saved["barostat_energy"])
+        # Buffers of another size, as after an upgrade, cannot take the saved carry. It is then started anew.
+        self._primed = jax.tree.all(jax.tree.map(lambda a, b: a.shape == b.shape, carry, self.state.field.carry))
         return self
 
     def _attempt(self, action: Callable[[], tuple[State, int]]) -> None:
@@ -183,7 +197,7 @@ class Simulation:
 
     def _move_cell(self, barostat: Barostat) -> tuple[State, int]:
         old = self.state
-        move = barostat.propose(np.asarray(old.positions), np.asarray(old.cell), self.step)
+        move = barostat.propose(self.system, np.asarray(old.positions), np.asarray(old.cell), self.step)
         new = self._evaluated(old._replace(positions=move.positions, cell=move.cell))  # type: ignore[arg-type]
         if int(new.field.status):
             return new, 0

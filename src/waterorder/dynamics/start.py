@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from waterorder import units
+from waterorder.core import units
+from waterorder.core.system import by_molecule
 from waterorder.dynamics.simulation import Simulation
 
 # 128 TTM3-F molecules at seven temperatures, made by tools/make_start_boxes.py.
@@ -19,7 +20,7 @@ def start_box(
     """Positions and a cell at a density in g/cm³: the nearest equilibrated box if one fits, else a random packing."""
     edge = np.cbrt(molecules * units.WATER_MASS / (density * units.GRAM_PER_CM3))
     with np.load(EQUILIBRATED) as boxes:
-        stored = boxes["positions"][np.argmin(abs(boxes["temperatures"] - temperature))].reshape(-1, 3, 3)
+        stored = by_molecule(boxes["positions"][np.argmin(abs(boxes["temperatures"] - temperature))])
         stretch = edge / boxes["edge"] - 1
     if len(stored) == molecules and abs(stretch) < 0.02:
         return (stored + stretch * stored[:, :1]).reshape(-1, 3), edge * np.eye(3)

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder import units
-from waterorder.dynamics import Simulation
-from waterorder.dynamics.integrators import NoseHooverChain
+from waterorder.core.errors import SimulationError
+from waterorder.dynamics.launch import begin
+from waterorder.dynamics.run import Run, Structure
 from waterorder.dynamics.simulation import BreakdownError
-from waterorder.errors import SimulationError
-from waterorder.potentials.contract import Potential
+from waterorder.potentials.description import Description
 from waterorder.potentials.evaluator import Evaluator
 
 TIMESTEP = 0.5  # fs
@@ -25,14 +24,12 @@ class Exploration(NamedTuple):
 
 
 def explore(
-    potential: Potential, start: np.ndarray, cell: np.ndarray, temperature: float, count: int, rng: np.random.Generator
+    potential: Description, start: Structure, temperature: float, count: int, rng: np.random.Generator
 ) -> Exploration:
     """The start, and about so many frames of canonical dynamics. After a breakdown the run starts over."""
-    integrator = NoseHooverChain(TIMESTEP, units.BOLTZMANN * temperature, 100.0)
-    frames, breakdowns = [start], 0
+    frames, breakdowns = [start.positions], 0
     while len(frames) + breakdowns <= count:
-        simulation = Simulation(integrator, potential, start, cell)
-        simulation.draw_velocities(temperature, rng)
+        simulation = begin(Run(start, temperature, timestep=TIMESTEP), potential, rng)
         try:
             while len(frames) + breakdowns <= count:
                 simulation.advance(EVERY)

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from waterorder.errors import InputError
-from waterorder.fitting.labelled import System, elements_of
+from waterorder.core.errors import InputError
+from waterorder.fitting.data import Labelled, elements_of
 from waterorder.neighbours import nearest
 from waterorder.potentials.deep.expansion import closest
 
@@ -43,7 +43,7 @@ class _Survey(NamedTuple):
     bond_virial: np.ndarray  # Σ bond ⊗ force over the hydrogens: most of the virial's scatter
 
 
-def checked(systems: Sequence[System], bad_frames: Policy = "stop") -> list[System]:
+def checked(systems: Sequence[Labelled], bad_frames: Policy = "stop") -> list[Labelled]:
     """The systems without virials that are none, and without bad frames if those are to be dropped.
 
     "keep" only warns of frames that are odd but usable.
@@ -76,7 +76,7 @@ def checked(systems: Sequence[System], bad_frames: Policy = "stop") -> list[Syst
     return kept
 
 
-def require_one_zero(systems: Sequence[System]) -> None:
+def require_one_zero(systems: Sequence[Labelled]) -> None:
     """Refuse systems whose energies cannot come from one level of theory."""
     elements = elements_of(systems)
     shares = np.array([[system.symbols.count(name) / len(system.symbols) for name in elements] for system in systems])
@@ -92,7 +92,7 @@ def require_one_zero(systems: Sequence[System]) -> None:
             )
 
 
-def _faults(system: System) -> tuple[list[Fault], _Survey]:
+def _faults(system: Labelled) -> tuple[list[Fault], _Survey]:
     arrays = [system.positions, system.energies, system.forces] + ([] if system.cells is None else [system.cells])
     finite = np.all([(abs(array.reshape(len(system), -1)) < 1e12).all(axis=1) for array in arrays], axis=0)
     flat = np.zeros(len(system), bool)
@@ -125,7 +125,7 @@ def _wrong_lengths(bonds: np.ndarray) -> str:
     return f"bonds to hydrogen are {_median(bonds):.3g} long, not about 1 Å. For other units see --length-unit."
 
 
-def _outliers(system: System, sound: np.ndarray, survey: _Survey) -> list[Fault]:
+def _outliers(system: Labelled, sound: np.ndarray, survey: _Survey) -> list[Fault]:
     if sound.sum() < 3:
         return []
     energies, largest = system.energies / len(system.symbols), np.linalg.norm(system.forces, axis=-1).max(axis=1)
@@ -144,7 +144,7 @@ def _outliers(system: System, sound: np.ndarray, survey: _Survey) -> list[Fault]
     ]
 
 
-def _survey(system: System, usable: np.ndarray) -> _Survey:
+def _survey(system: Labelled, usable: np.ndarray) -> _Survey:
     survey = _Survey._make(np.full((len(system), *shape), np.nan) for shape in (*[()] * 5, (3, 3)))
     symbols = np.array(system.symbols)
     hydrogen = symbols == "H"
@@ -174,7 +174,7 @@ def _survey(system: System, usable: np.ndarray) -> _Survey:
     return survey
 
 
-def _has_false_virials(system: System, bond_virials: np.ndarray) -> bool:
+def _has_false_virials(system: Labelled, bond_virials: np.ndarray) -> bool:
     """Whether the shear parts fail to follow those of the O-H bonds or, where those say little, all are tiny."""
     if system.virials is None or not (known := np.isfinite(system.virials).all(axis=(1, 2))).any():
         return False

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from waterorder.errors import InputError
-from waterorder.fitting.labelled import System, with_numbers
+from waterorder.core.errors import InputError
+from waterorder.fitting.data import Labelled, with_numbers
 from waterorder.potentials.deep.potential import enclosure, types_of
 from waterorder.potentials.search import Search
 
@@ -85,7 +85,9 @@ class Corpus:
 _pairs = jax.jit(Search.pairs, static_argnums=(0, 4))
 
 
-def prepare(systems: Sequence[System], elements: tuple[str, ...], cutoff: float, progress: Progress = ignore) -> Corpus:
+def prepare(
+    systems: Sequence[Labelled], elements: tuple[str, ...], cutoff: float, progress: Progress = ignore
+) -> Corpus:
     types = [types_of(system.symbols, elements) for system in systems]
     counts = np.array([np.bincount(kinds, minlength=len(elements)) for kinds in types])
     numbers = [frames for _, frames in with_numbers(systems)]
@@ -120,7 +122,7 @@ def _alike(counts: np.ndarray) -> list[list[int]]:
     return groups
 
 
-def _padded(system: System, types: np.ndarray, room: np.ndarray, cutoff: float) -> Example:
+def _padded(system: Labelled, types: np.ndarray, room: np.ndarray, cutoff: float) -> Example:
     present = np.concatenate([np.arange(size) < np.sum(types == kind) for kind, size in enumerate(room)])
     order = np.argsort(types, kind="stable")
     cells = system.cells

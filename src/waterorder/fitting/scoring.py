@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from waterorder.errors import InputError
+from waterorder.core.compiling import compiled
+from waterorder.core.errors import InputError
 from waterorder.fitting.corpus import Corpus, Example, Progress, ignore
-from waterorder.potentials.compiling import compiled
 from waterorder.potentials.deep.expansion import ExpandedModel, single_precision
 from waterorder.potentials.deep.forces import evaluate_pairs
 from waterorder.potentials.deep.model import DeepModel

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from waterorder.fitting.labelled import System, with_numbers
-from waterorder.series import correlation_time
+from waterorder.core.series import correlation_time
+from waterorder.fitting.data import Labelled, with_numbers
 
 _FEWEST = 8  # frames from which a correlation can be told
 _SHORTEST = 5  # frames in a test block: shorter ones would round to uneven shares
@@ -29,7 +29,7 @@ class Memory(NamedTuple):
         return float(2 * np.nanmax([0.5, *self]))
 
 
-def memory(system: System) -> Memory:
+def memory(system: Labelled) -> Memory:
     if len(system) < _FEWEST:
         return Memory(np.nan, np.nan)
     heavy = np.array(system.symbols) != "H"
@@ -44,11 +44,11 @@ def memory(system: System) -> Memory:
     return Memory(correlation_time(system.energies), float(np.mean(times)) if times else np.nan)
 
 
-def effective_size(systems: Sequence[System]) -> float:
+def effective_size(systems: Sequence[Labelled]) -> float:
     return sum(len(system) / memory(system).stride for system in systems)
 
 
-def split(systems: Sequence[System], share: float, fold: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def split(systems: Sequence[Labelled], share: float, fold: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the training frames and of the test frames, which are `share` of each system.
 
     Test frames come in evenly spaced blocks. Where frames are correlated, those next to a block are in neither set.

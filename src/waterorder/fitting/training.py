@@ -13,12 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Scalar
 
-from waterorder.errors import InputError, SimulationError
+from waterorder.core.compiling import compiled
+from waterorder.core.errors import InputError, SimulationError
 from waterorder.fitting import WIDEST_LAYER, fast, paper
 from waterorder.fitting.corpus import Corpus, Example, Group
 from waterorder.fitting.recipe import BLOCK, Misfit, Recipe
 from waterorder.fitting.scoring import compare, predict
-from waterorder.potentials.compiling import compiled
 from waterorder.potentials.deep.model import DeepModel
 from waterorder.potentials.search import Search
 

@@ -7,7 +7,7 @@ per frame such as `time`.
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,13 +18,14 @@ from typing import IO, Any
 import numpy as np
 import xarray as xr
 
-from waterorder.errors import InputError
-from waterorder.io import amber, xyz
-from waterorder.io.atomic import replacing
+from waterorder.core.atomic import replacing
+from waterorder.core.errors import InputError
+from waterorder.core.provenance import versions
+from waterorder.core.system import System
 from waterorder.io.netcdf import stamp
-from waterorder.io.snapshot import UNITS
-from waterorder.io.trajectory import Frame, Trajectory
-from waterorder.provenance import versions
+from waterorder.io.trajectories import amber, xyz
+from waterorder.io.trajectories.snapshot import UNITS
+from waterorder.io.trajectories.trajectory import Frame, Trajectory
 
 _RESERVED = ("frame", "atom", "spatial", "vector", "coordinates", "cell", "velocities", "source_index")
 
@@ -55,9 +56,12 @@ def water_frames(coordinates: Any, cell: Any, **per_frame: Any) -> xr.Dataset:
     return xr.Dataset(variables)
 
 
-def read_water(
-    path: str | Path, *, chunk: int = 100, allow_others: bool = False, **options: Any
-) -> Iterator[xr.Dataset]:
+def system_of(frames: xr.Dataset) -> System:
+    """The system that frames, or one frame, hold."""
+    return System.filling(frames["coordinates"])
+
+
+def read_water(path: Any, *, chunk: int = 100, allow_others: bool = False, **options: Any) -> Iterator[xr.Dataset]:
     """Stream any trajectory as frames of pure water, `chunk` at a time. The options are those of `Trajectory`.
 
     Virtual sites are dropped. Any other atom that is not part of a water molecule is an error, unless `allow_others`
@@ -103,7 +107,7 @@ def _pure_frames(trajectory: Trajectory, allow_others: bool) -> Iterator[Frame]:
 
 
 def _pure(frame: Frame, allow_others: bool) -> Frame:
-    from waterorder.water import composition, find_water
+    from waterorder.neighbours.water import composition, find_water
 
     cell = frame.search_cell()
     water = find_water(frame.positions, frame.numbers, cell)
@@ -168,9 +172,18 @@ def frame_writer(path: str | Path, settings: Mapping[str, Any]) -> Iterator[Call
                 yield partial(_append_extxyz, stream)
 
 
-def write_frames(frames: xr.Dataset, path: str | Path, settings: Mapping[str, Any]) -> None:
+def delivered(chunks: Iterable[xr.Dataset], path: str | Path | None, settings: Mapping[str, Any]) -> xr.Dataset | None:
+    """Stream chunks of frames to a file, or without one return them joined."""
+    if path is None:
+        return xr.concat(list(chunks), "frame", data_vars="minimal").assign_attrs(stamp(settings))
     with frame_writer(path, settings) as append:
-        append(frames)
+        for chunk in chunks:
+            append(chunk)
+    return None
+
+
+def write_frames(frames: xr.Dataset, path: str | Path, settings: Mapping[str, Any]) -> None:
+    delivered([frames], path, settings)
 
 
 def _append_extxyz(stream: IO[str], frames: xr.Dataset) -> None:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from waterorder.errors import InputError
-from waterorder.io import xyz
+from waterorder.core.errors import InputError
+from waterorder.core.workers import batches
 from waterorder.io.molecules import (
     COLUMNS,
     MISSING_INTEGER,
@@ -20,7 +20,7 @@ from waterorder.io.molecules import (
     is_real,
     scalar_names,
 )
-from waterorder.parallel import batches
+from waterorder.io.trajectories import xyz
 
 _BLOCK_ROWS = 2**15  # molecules times frames per NetCDF write, whose cost is mostly per call
 

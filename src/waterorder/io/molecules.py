@@ -13,7 +13,7 @@ import numpy as np
 
 from waterorder.classify.domain import DOMAINS
 from waterorder.descriptors import CATALOGUE
-from waterorder.io.snapshot import UNITS
+from waterorder.io.trajectories.snapshot import UNITS
 
 MISSING_INTEGER = -1
 _SCALARS = {"time": float, "step": int, "energy": float, "kinetic_energy": float}

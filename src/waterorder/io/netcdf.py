@@ -7,9 +7,9 @@ from typing import Any
 
 import xarray as xr
 
-from waterorder.errors import InputError
-from waterorder.io.atomic import replacing
-from waterorder.provenance import versions
+from waterorder.core.atomic import replacing
+from waterorder.core.errors import InputError
+from waterorder.core.provenance import versions
 
 FORMAT_VERSION = 1
 

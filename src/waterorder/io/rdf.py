@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 from waterorder.observables.blocks import Variables, measured
 from waterorder.observables.structure import CURVES
 

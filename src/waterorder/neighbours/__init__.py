@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.cell import widths
-from waterorder.errors import InputError
+from waterorder.core.cell import widths
+from waterorder.core.errors import InputError
 from waterorder.neighbours import tree
 from waterorder.neighbours.lattice import compact_cell
 

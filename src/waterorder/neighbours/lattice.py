@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 
 
 def compact_cell(cell: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ balanced: node m has the children 2m and 2m + 1, the root is 1, and the second h
 
 import numpy as np
 
-from waterorder.neighbours.compiled import helper, kernel
+from waterorder.core.loops import helper, kernel
 
 LEAF_SIZE = 16
 SPARE = 14  # candidates beyond those wanted that may gather before the list is cut down

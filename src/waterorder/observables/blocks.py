@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from waterorder.series import correlation_time
+from waterorder.core.series import correlation_time
 
 BLOCKS = 8  # consecutive stretches of a run, whose scatter gives an error
 COVERAGE = 2.36  # standard errors that span 95%: Student's t for BLOCKS - 1 degrees of freedom

@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 from scipy.special import erfc
 
-from waterorder import units
-from waterorder.cell import volume, widths
+from waterorder.core import units
+from waterorder.core.cell import volume, widths
+from waterorder.core.loops import kernel
 from waterorder.neighbours import compact_cell
-from waterorder.neighbours.compiled import kernel
 from waterorder.observables.blocks import BLOCKS, Samples, UnavailableError, Variables, measured
 from waterorder.observables.motion import displacements
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from waterorder import units
+from waterorder.core import units
 from waterorder.neighbours import shortest_images
 
 _MASSES = np.array([units.OXYGEN_MASS, units.HYDROGEN_MASS, units.HYDROGEN_MASS])

@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from waterorder import units
-from waterorder.cell import volume, widths
+from waterorder.core import units
+from waterorder.core.cell import volume, widths
+from waterorder.core.loops import kernel
 from waterorder.neighbours import compact_cell
-from waterorder.neighbours.compiled import kernel
 from waterorder.observables.blocks import Samples, Sums, Variables, from_blocks, measured
 
 CURVES = ("g_oo", "g_oh", "g_hh")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import xarray as xr
 
-from waterorder import series
+from waterorder.core import series
 from waterorder.observables import diffusion, spectrum, structure
 from waterorder.observables.blocks import BLOCKS, Samples, UnavailableError, Variables, mean_of, measured, rate_of
 

@@ -1,1 +1,1 @@
-"""Models of water behind one contract (`contract.py`). `classical` holds the built-in ones."""
+"""Models of water behind one contract (`contract.py`). `registry` holds the built-in ones."""

@@ -7,13 +7,12 @@ is `None`.
 
 from abc import abstractmethod
 from enum import IntFlag
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float, Scalar
 
-Precision = Literal["single", "double"]
 Positions = Float[Array, "atom 3"]
 Cell = Float[Array, "3 3"] | None
 

@@ -17,9 +17,9 @@ from jax import lax
 from jaxtyping import Array, Float
 from scipy import special
 
+from waterorder.potentials.ewald_split import Split, horner
 from waterorder.potentials.pairs import PairList
 from waterorder.potentials.reciprocal import Coefficients, Lattice, Sites
-from waterorder.potentials.splitting import Split, horner
 
 Charges = Float[Array, "site molecule"]
 Vectors = Float[Array, "3 molecule"]

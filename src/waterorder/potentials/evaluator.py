@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from waterorder.errors import SimulationError
-from waterorder.potentials.compiling import compiled
+from waterorder.core.compiling import compiled
+from waterorder.core.errors import SimulationError
 from waterorder.potentials.contract import MAX_ENLARGEMENTS, Cell, Field, Positions, Potential, Status
 
 

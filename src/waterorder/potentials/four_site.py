@@ -10,13 +10,15 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Scalar
 
-from waterorder.potentials.compiling import renewed
-from waterorder.potentials.contract import DTYPES, Cell, Field, Positions, Potential, Precision, Status
+from waterorder.core.compiling import renewed
+from waterorder.core.system import System, by_molecule
+from waterorder.potentials.contract import DTYPES, Cell, Field, Positions, Potential, Status
+from waterorder.potentials.description import Precision
 from waterorder.potentials.electrostatics import Charges, Electrostatics, Thole, Vectors
 from waterorder.potentials.induction import PREDICTOR, History, Induced, induce
 from waterorder.potentials.pairs import PairList, all_pairs, cartesian, find_pairs, no_pairs
 from waterorder.potentials.reciprocal import Lattice
-from waterorder.potentials.sizing import ACCURACY, OXYGEN_REACH, Periodic
+from waterorder.potentials.sizing import ACCURACY, OXYGEN_REACH, Periodic, check_size
 from waterorder.potentials.van_der_waals import VanDerWaals
 
 BOND_RANGE = (0.5, 2.0)  # Å; outside it a monomer surface means nothing
@@ -65,8 +67,12 @@ class FourSite(Potential):
     periodic: Periodic | None = eqx.field(static=True)
 
     @classmethod
-    def for_system(cls, model: Model, molecules: int, cell: np.ndarray | None, precision: Precision) -> "FourSite":
-        powers = model.van_der_waals.powers
+    def for_system(
+        cls, name: str, model: Model, system: System, cell: np.ndarray | None, precision: Precision
+    ) -> "FourSite":
+        """A force field for this water in a cell of about this size."""
+        check_size(name, system, cell)
+        powers, molecules = model.van_der_waals.powers, system.molecules
         return cls(model, precision, None if cell is None else Periodic.of(powers, precision, molecules, cell))
 
     def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "FourSite":
@@ -77,7 +83,7 @@ class FourSite(Potential):
     def start(self, positions: Positions, cell: Cell) -> Carry:
         pairs, history = None if self.periodic is None else no_pairs(self.periodic.search), None
         if self.model.polarizability:
-            history = jnp.zeros((len(PREDICTOR), 3, len(positions) // 3), DTYPES[self.precision])
+            history = jnp.zeros((len(PREDICTOR), 3, len(by_molecule(positions))), DTYPES[self.precision])
         return Carry(pairs, history)
 
     def forget(self, carry: Carry) -> Carry:
@@ -116,7 +122,7 @@ class FourSite(Potential):
 
     def molecules(self, positions: Positions) -> tuple[Molecules, Array]:
         """The molecules, and whether all their bonds are within range."""
-        atoms = lax.optimization_barrier(positions.reshape(-1, 3, 3).transpose(2, 1, 0))
+        atoms = lax.optimization_barrier(by_molecule(positions).transpose(2, 1, 0))
         oxygens, hydrogens = atoms[:, :1], atoms[:, 1:]
         x, y, z = bonds = hydrogens - oxygens
         lengths = jnp.sqrt(x * x + y * y + z * z)

@@ -5,9 +5,9 @@ import math
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from waterorder.core.units import KCAL_PER_MOL
 from waterorder.potentials.four_site import Model
 from waterorder.potentials.van_der_waals import VanDerWaals
-from waterorder.units import KCAL_PER_MOL
 
 _EPSILON, _SIGMA = 0.1852 * KCAL_PER_MOL, 3.1589
 

@@ -12,9 +12,9 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from waterorder.potentials.ewald_split import Split
 from waterorder.potentials.mesh import Mesh
 from waterorder.potentials.search import inverse
-from waterorder.potentials.splitting import Split
 from waterorder.potentials.waves import Waves
 
 Coefficients = Float[Array, "l m n"]

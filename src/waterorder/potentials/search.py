@@ -15,8 +15,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from waterorder.errors import InputError
-from waterorder.potentials.compiling import compiled
+from waterorder.core.compiling import compiled
+from waterorder.core.errors import InputError
 
 MOST_IMAGES = 1500
 _WORD = 32

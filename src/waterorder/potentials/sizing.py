@@ -4,16 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder import cell as cells
-from waterorder import units
-from waterorder.potentials.contract import Precision
+from waterorder.core import cell as cells
+from waterorder.core import limits, units
+from waterorder.core.errors import InputError
+from waterorder.core.system import System
+from waterorder.potentials.description import Precision
+from waterorder.potentials.ewald_split import Split
 from waterorder.potentials.reciprocal import Reciprocal
 from waterorder.potentials.search import Search
-from waterorder.potentials.splitting import Split
 
 OXYGEN_REACH = 1.0  # Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to M than H does
 _SIZE_AND_SKIN = 2.3  # Å by which the pair list aims to exceed the cutoff
 _LIQUID_DENSITY = units.GRAM_PER_CM3 / units.WATER_MASS  # molecules per Å³
+_MAX_VOLUME = 2.7e7  # Å³; vacuum costs as many mesh points as water
+_MAX_DENSITY = 3.0  # g/cm³
+_MIN_WIDTH = 1.5  # Å
 
 
 class Sum(NamedTuple):
@@ -77,3 +82,22 @@ class Periodic(NamedTuple):
 
     def enlarged(self, precision: Precision, cell: np.ndarray) -> "Periodic":
         return Periodic.of(self.dispersion.split.powers, precision, self.search.counts[0], cell, self.growth + 1)
+
+
+def check_size(name: str, system: System, cell: np.ndarray | None) -> None:
+    """Refuse what the built-in force field with this name cannot take."""
+    molecules = system.molecules
+    limit, kind = (limits.CLUSTER_MOLECULES, "cluster") if cell is None else (limits.BOX_MOLECULES, "box")
+    if not system.is_pure:
+        raise InputError(f"{name} knows only pure water, without ions, solutes or walls.")
+    if not 1 <= molecules <= limit:
+        raise InputError(f"{name} takes a {kind} of 1 to {limit} molecules, not {molecules}.")
+    if cell is not None:
+        volume = cells.volume(cell)
+        if not molecules <= _MAX_DENSITY * _LIQUID_DENSITY * volume or cells.widths(cell).min() < _MIN_WIDTH:
+            raise InputError(f"The cell ({volume:.4g} Å³) is too small or too flat for {molecules} molecules of water.")
+        if volume > _MAX_VOLUME:
+            raise InputError(
+                f"The cell ({volume:.4g} Å³) is over the limit of {_MAX_VOLUME:g} Å³ for {name}. "
+                "Remove vacuum, or treat the system as a cluster."
+            )

@@ -15,10 +15,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from waterorder.core.units import KCAL_PER_MOL
 from waterorder.potentials.electrostatics import Thole
 from waterorder.potentials.four_site import Model
 from waterorder.potentials.van_der_waals import VanDerWaals
-from waterorder.units import KCAL_PER_MOL
 
 _WAVENUMBER = 0.002859143751006429 * KCAL_PER_MOL
 _LENGTH, _COSINE = 0.958649, -0.24780227221366463  # about which the series are expanded

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Scalar
 
+from waterorder.potentials.ewald_split import Split
 from waterorder.potentials.reciprocal import Lattice, Sites
-from waterorder.potentials.splitting import Split
 
 
 class VanDerWaals(NamedTuple):

@@ -5,17 +5,18 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
 
-from waterorder import limits
-from waterorder.errors import InputError, suggestion
-from waterorder.settings.analysis import ClassifySettings, LabelSettings, OneOrMore, TwoStateSettings
-from waterorder.settings.deep import DeepPotentialSettings
+from waterorder.core import limits
+from waterorder.core.errors import InputError, suggestion
+from waterorder.potentials.registry import BUILT_IN
+from waterorder.settings.classifiers import ClassifySettings, LabelSettings, OneOrMore, TwoStateSettings
+from waterorder.settings.deep_potential import DeepPotentialSettings
 from waterorder.settings.messages import explain
 from waterorder.settings.order_parameter import OrderParameterSettings, TransferSettings
 from waterorder.settings.sampling import MdSettings, QuenchSettings, Temperature, TrajectorySettings, existing
 from waterorder.settings.section import Section
-from waterorder.settings.validation import ActiveLearningSettings, ValidationSettings
+from waterorder.settings.validation_runs import ActiveLearningSettings, ValidationSettings
 
-BUILT_IN_POTENTIALS = ("ttm3f", "qtip4pf")
+BUILT_IN_POTENTIALS = tuple(BUILT_IN)
 TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
 
 

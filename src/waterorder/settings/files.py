@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from waterorder.errors import InputError
+from waterorder.core.errors import InputError
 
 
 class _Loader(yaml.SafeLoader):

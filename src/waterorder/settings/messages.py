@@ -7,7 +7,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from waterorder.errors import suggestion
+from waterorder.core.errors import suggestion
 
 
 def explain(error: ValidationError, root: type[BaseModel]) -> str:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from waterorder import limits
-from waterorder.settings.analysis import Fraction, OneOrMore
+from waterorder.core import limits
+from waterorder.settings.classifiers import Fraction, OneOrMore
 from waterorder.settings.sampling import Temperature
 from waterorder.settings.section import Section
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import stdtr
 
-from waterorder.series import block_mean, correlation_time
+from waterorder.core.series import block_mean, correlation_time
 
 FEWEST_SAMPLES = 50
 _NULL_DRAWS = 1999

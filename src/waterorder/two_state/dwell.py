@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.series import Estimate, correlation
+from waterorder.core.series import Estimate, correlation
 from waterorder.two_state import markov
 
 STRETCHES = 5  # of time, whose scatter gives the errors

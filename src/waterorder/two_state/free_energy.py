@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, stdtrit
 
-from waterorder.series import Estimate, block_mean, jackknife
-from waterorder.units import BOLTZMANN
+from waterorder.core.series import Estimate, block_mean, jackknife
+from waterorder.core.units import BOLTZMANN
 
 EDGES = np.arange(1001) / 1000  # Å²; the rare larger values count only towards the total
 CENTRES = (EDGES[:-1] + EDGES[1:]) / 2

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.neighbours.compiled import kernel
+from waterorder.core.loops import kernel
 
 _MOST_ITERATIONS = 2000
 _SETTLED = 1e-6  # the largest change of a probability in one iteration

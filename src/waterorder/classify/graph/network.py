@@ -20,9 +20,9 @@ from jax import lax
 from jax.lax import optimization_barrier as barrier
 from jaxtyping import Array, Float
 
+from waterorder.classify.graph.card import OUTPUTS, VECTORS, Model
 from waterorder.classify.graph.geometry import REACH, Graph, joined
-from waterorder.classify.graph.model import OUTPUTS, VECTORS, Model
-from waterorder.potentials.compiling import compiled
+from waterorder.core.compiling import compiled
 
 REPEATS = 2  # of each layer, with the same weights
 _BLOCK = 160  # molecules whose pairs fit the second-level cache

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, Scalar
 
-from waterorder.cell import volume, widths
-from waterorder.errors import InputError
-from waterorder.potentials.compiling import renewed
-from waterorder.potentials.contract import Cell, Field, Positions, Potential, Precision, Status
+from waterorder.core.cell import volume, widths
+from waterorder.core.compiling import renewed
+from waterorder.core.errors import InputError
+from waterorder.potentials.contract import Cell, Field, Positions, Potential, Status
 from waterorder.potentials.deep.expansion import ExpandedModel, closest, single_precision
 from waterorder.potentials.deep.forces import evaluate_pairs
 from waterorder.potentials.deep.model import DeepModel, Pairs
+from waterorder.potentials.description import Precision
 from waterorder.potentials.search import Neighbours, Search, inverse, wrap
 
 SKIN = 0.6  # Å

@@ -1,0 +1,43 @@
+"""`waterorder simulate`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+import waterorder
+from waterorder.cli import options
+from waterorder.core import limits, runtime
+
+
+@options.reads_trajectory
+def simulate(
+    potential: options.PotentialName,
+    temperature: Annotated[float, Option(help="In K, of the first velocities and of the thermostat.")],
+    steps: Annotated[int, Option(min=1, help="How many time steps to take.")],
+    output: options.Output,
+    molecules: Annotated[int | None, Option(min=1, max=limits.BOX_MOLECULES, help="Start from a new box.")] = None,
+    start: Annotated[Path | None, Option(help="Start from the last selected frame of this file.")] = None,
+    ice: Annotated[bool, Option("--ice", help="Make the new box proton-disordered ice Ih.")] = False,
+    ensemble: Annotated[
+        Literal["nvt", "nve", "npt"], Option(help="nvt uses a Nosé-Hoover chain; npt adds a Monte Carlo barostat.")
+    ] = "nvt",
+    density: Annotated[float | None, Option(help="Of a new box, in g/cm³.  [default: 1.0; ice 0.917]")] = None,
+    pressure: Annotated[float | None, Option(help="For npt, in bar.  [default: 1.0]")] = None,
+    barostat: Annotated[
+        Literal["isotropic", "per-axis"] | None,
+        Option(help="How npt changes the cell. A crystal needs per-axis.  [default: isotropic; per-axis with --ice]"),
+    ] = None,
+    every: Annotated[int, Option(min=1, help="Steps between frames. The last step is always written.")] = 50,
+    timestep: Annotated[float, Option(help="In fs.")] = 0.5,
+    thermostat_time: Annotated[float, Option(help="The thermostat's relaxation time, in fs.")] = 100.0,
+    keep_velocities: Annotated[bool, Option("--keep-velocities", help="Use those of --start.")] = False,
+    seed: options.Seed = 0,
+    precision: options.Precision = "single",
+    threads: options.Threads = None,
+    **reading: Any,
+) -> None:
+    """Run molecular dynamics of water, and write frames to .nc or .extxyz."""
+    given = {name: value for name, value in locals().items() if name not in ("threads", "reading")}
+    runtime.configure(threads)
+    waterorder.simulate(**given, **reading, progress=runtime.progress)

@@ -1,0 +1,39 @@
+"""What an entry point decides for its process: threads, the compilation cache and progress."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_THREAD_VARIABLES = ("PJRT_NPROC", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def compilation_cache() -> str:
+    """One for each thread count. JAX's own key leaves that out, though it can change a kernel's last bits."""
+    threads = os.environ.get("PJRT_NPROC") or available_cores()
+    return str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "waterorder", f"jax-{threads}"))
+
+
+def configure(threads: int | None = None) -> int:
+    """Set the thread count (default: every core) and JAX's cache. Call it before importing the array libraries."""
+    threads = threads or available_cores()
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", compilation_cache())
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # jobs may share a GPU
+    return threads
+
+
+@contextmanager
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """A progress bar on standard error. Yields the function that advances it by an amount."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda amount: bar.advance(task, amount)

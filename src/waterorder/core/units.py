@@ -1,0 +1,15 @@
+"""Constants in the project's units: Å, fs, eV, K and the elementary charge."""
+
+BOLTZMANN = 8.617333262e-5  # eV/K
+KCAL_PER_MOL = 1 / 23.060547830619026  # eV
+HARTREE = 27.211386245988  # eV
+BOHR = 0.529177210903  # Å
+DEBYE = 1 / 4.8033324  # e Å
+BAR = 1 / 1.602176634e6  # eV/Å³
+DALTON = 103.6426965268  # eV fs²/Å²
+GRAM_PER_CM3 = 0.602214076  # Da/Å³
+
+OXYGEN_MASS = 15.9994  # Da
+HYDROGEN_MASS = 1.008  # Da
+DEUTERIUM_MASS = 2.0141  # Da
+WATER_MASS = OXYGEN_MASS + 2 * HYDROGEN_MASS

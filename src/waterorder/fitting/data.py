@@ -1,0 +1,60 @@
+"""Frames with energies and forces. A data set is a list of `Labelled`s, whose frames are numbered straight through."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+_ARRAYS = ("positions", "cells", "energies", "forces", "virials", "numbers")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The frames of one source that hold the same atoms, in the source's order."""
+
+    name: str
+    symbols: tuple[str, ...]
+    positions: Float[np.ndarray, "frame atom 3"]  # Å
+    cells: Float[np.ndarray, "frame 3 3"] | None  # Å; None for clusters
+    energies: Float[np.ndarray, " frame"]  # eV
+    forces: Float[np.ndarray, "frame atom 3"]  # eV/Å
+    virials: Float[np.ndarray, "frame 3 3"] | None  # -dE/dε in eV; NaN for a frame without one
+    numbers: Int[np.ndarray, " frame"]  # each frame's place in the source, from 0
+
+    def __len__(self) -> int:
+        return len(self.energies)
+
+    def take(self, frames: np.ndarray) -> "Labelled":
+        return replace(
+            self, **{name: getattr(self, name)[frames] for name in _ARRAYS if getattr(self, name) is not None}
+        )
+
+
+def with_numbers(systems: Sequence[Labelled]) -> Iterator[tuple[Labelled, np.ndarray]]:
+    """Each system, and the numbers of its frames in the whole set."""
+    start = 0
+    for system in systems:
+        yield system, np.arange(start, start + len(system))
+        start += len(system)
+
+
+def subset(systems: Sequence[Labelled], frames: np.ndarray) -> list[Labelled]:
+    """The named frames, in the set's order."""
+    parts = (system.take(np.isin(numbers, frames)) for system, numbers in with_numbers(systems))
+    return [part for part in parts if len(part)]
+
+
+def elements_of(systems: Sequence[Labelled]) -> tuple[str, ...]:
+    """O and H first, as water models have them."""
+    symbols = {symbol for system in systems for symbol in system.symbols}
+    return tuple(sorted(symbols, key=lambda symbol: (symbol != "O", symbol != "H", symbol)))
+
+
+def joined(blocks: Sequence[Labelled]) -> Labelled:
+    """Consecutive blocks of one system as one."""
+    arrays: dict[str, Any] = {name: [getattr(block, name) for block in blocks] for name in _ARRAYS}
+    for name, parts in arrays.items():
+        arrays[name] = None if any(part is None for part in parts) else np.concatenate(parts)
+    return replace(blocks[0], **arrays)

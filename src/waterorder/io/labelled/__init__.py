@@ -1,0 +1,1 @@
+"""Reading frames with energies and forces."""

@@ -1,0 +1,120 @@
+"""Frames with energies and forces, from any of the usual files, as checked `Labelled`s."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from waterorder.core.errors import InputError
+from waterorder.fitting.data import Labelled
+from waterorder.io.labelled import readers as formats
+from waterorder.io.netcdf import read_dataset, write_dataset
+from waterorder.io.trajectories.text import Truncated, opened
+
+_KNOWN = (
+    "These are read: DeePMD folders (npy or raw), extxyz, n2p2's input.data, CP2K's -pos- and -frc- files, and with "
+    "--format whatever dpdata reads."
+)
+_DPDATA_NAMES = {r"OUTCAR.*": "vasp/outcar", r"vasprun.*\.xml": "vasp/xml", r".*\.(hdf5|h5)": "deepmd/hdf5"}
+
+
+def read_labelled(paths: Sequence[str | Path], **options: Any) -> list[Labelled]:
+    """Read files and folders. The options are the fields of `labelled_formats.Reading`."""
+    reading = formats.Reading(**options)
+    systems, seen = [], set()
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(f"Cannot read {path}: there is no such file or folder.")
+        for source, reader in _sources(path, reading):
+            if source.resolve() in seen:  # as when a shell pattern matches both of CP2K's files
+                continue
+            seen.add(source.resolve())
+            try:
+                found = [system for system in reader(source, reading) if len(system)]
+            except InputError:
+                raise
+            except (Truncated, EOFError) as error:
+                raise InputError(f"{source} is truncated.") from error
+            except (OSError, ValueError, LookupError) as error:
+                raise InputError(f"Cannot read {source}: {str(error).rstrip('.')}.") from error
+            if not found:
+                raise InputError(f"{source} holds no frames with energies and forces.")
+            systems += found
+    return systems
+
+
+def _sources(path: Path, reading: formats.Reading) -> Iterator[tuple[Path, Any]]:
+    if reading.format:
+        yield path, formats.through_dpdata
+    elif path.is_dir():
+        folders = sorted(Path(folder) for folder, _, names in os.walk(path, followlinks=True) if "type.raw" in names)
+        runs = sorted(path.glob("*-pos-*.xyz*"))
+        if not folders and not runs:
+            raise InputError(f"{path} holds no type.raw, at any depth, and no CP2K run. Name the files. {_KNOWN}")
+        yield from ((folder, formats.deepmd) for folder in folders)
+        yield from ((run, formats.cp2k) for run in runs if not folders)
+    elif re.search(r"-(pos|frc)-.*\.xyz", path.name) and "properties=" not in _start(path).lower():
+        yield path.with_name(path.name.replace("-frc-", "-pos-")), formats.cp2k
+    elif path.suffix == ".nc":
+        yield path, lambda path, _: read_systems(path)
+    elif kind := next((kind for name, kind in _DPDATA_NAMES.items() if re.fullmatch(name, path.name)), None):
+        yield path, lambda path, reading: formats.through_dpdata(path, reading._replace(format=kind))
+    elif re.search(r"^\s*begin\b", start := _start(path), re.MULTILINE | re.IGNORECASE):
+        yield path, formats.n2p2
+    elif re.match(r"\s*\d+\s*\n", start):
+        yield path, formats.extxyz
+    else:
+        raise InputError(f"{path} is {'not in a known format' if start.strip() else 'empty'}. {_KNOWN}")
+
+
+def _start(path: Path) -> str:
+    try:
+        with opened(path) as stream:
+            return stream.read(4096)
+    except Truncated as error:
+        raise InputError(f"{path} is truncated.") from error
+
+
+def write_systems(systems: Sequence[Labelled], path: str | Path, settings: Mapping[str, Any]) -> None:
+    """Our own NetCDF file of a data set. Sites run through the atoms of every frame; NaN marks what a frame lacks."""
+
+    def joined(name: str, *shape: int) -> np.ndarray:
+        parts = (getattr(system, name) for system in systems)
+        return np.concatenate(
+            [
+                np.full((len(system), *shape), np.nan) if part is None else part.reshape(-1, *shape)
+                for system, part in zip(systems, parts, strict=True)
+            ]
+        )
+
+    variables = {
+        "positions": (("site", "spatial"), joined("positions", 3), {"units": "angstrom"}),
+        "forces": (("site", "spatial"), joined("forces", 3), {"units": "eV/angstrom"}),
+        "cells": (("frame", "vector", "spatial"), joined("cells", 3, 3), {"units": "angstrom"}),
+        "virials": (("frame", "vector", "spatial"), joined("virials", 3, 3), {"units": "eV"}),
+        "energies": ("frame", joined("energies"), {"units": "eV"}),
+        "numbers": ("frame", joined("numbers"), {"units": "1"}),
+    }
+    index = json.dumps([(system.name, " ".join(system.symbols), len(system)) for system in systems])
+    write_dataset(xr.Dataset(variables, attrs={"systems": index}), path, settings)
+
+
+def read_systems(path: str | Path) -> list[Labelled]:
+    dataset = read_dataset(path)
+    if "systems" not in dataset.attrs:
+        raise InputError(f"{path} holds no forces to train on or to compare with. {_KNOWN}")
+    systems, frame, site = [], 0, 0
+    for name, text, count in json.loads(dataset.attrs["systems"]):
+        symbols = tuple(text.split())
+        part = dataset.isel(frame=slice(frame, frame + count), site=slice(site, site + count * len(symbols)))
+        arrays: dict[str, Any] = {str(key): part[key].values for key in part}
+        arrays |= {key: arrays[key].reshape(count, -1, 3) for key in ("positions", "forces")}
+        arrays |= {key: None for key in ("cells", "virials") if np.isnan(arrays[key]).all()}
+        systems.append(Labelled(name, symbols, **arrays))
+        frame, site = frame + count, site + count * len(symbols)
+    return systems

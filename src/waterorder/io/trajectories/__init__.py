@@ -1,0 +1,1 @@
+"""Reading trajectories: a module for each format, and `trajectory` over them all."""

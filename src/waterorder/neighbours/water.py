@@ -1,0 +1,164 @@
+"""Which atoms of a frame are water, and whether their distances are possible.
+
+A molecule is an oxygen that is the nearest oxygen of exactly two hydrogens within 1.25 Å. In a frame without any
+hydrogen, as with the one-site model mW, it is any oxygen that is not bonded to another element.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from waterorder.core.errors import InputError
+from waterorder.neighbours import nearest, within
+
+BOND = 1.25  # Å, the longest O-H bond
+SITE = 0.8  # Å: virtual sites lie nearer to their oxygen than this (TIP5P's, at 0.7, are the farthest)
+SOLUTE_RANGE = 4.0  # Å
+_COVALENT = 1.8  # Å: an oxygen nearer than this to another element is bonded to it
+_USUAL_BOND = (0.85, 1.15)  # Å, limits of the median
+_FEW_HYDROGENS = 12  # so few bonds may well be stretched together
+_USUAL_CONTACT = (2.2, 3.5)  # Å, limits of the median distance to the nearest oxygen
+_CLOSEST = {"O-H": 0.55, "O-O": 1.9, "other": 1.0}  # Å
+
+_CHECK = "Check the cell and its orientation (--cell), the unit (--length-unit) and the elements (--types, --topology)."
+
+
+class Water(NamedTuple):
+    atoms: np.ndarray  # (molecule, 3) places of O, H, H in the frame; (molecule, 1) for a one-site model
+    positions: np.ndarray  # (molecule, 3 or 1, 3), each molecule whole
+    sites: np.ndarray  # places of the water's virtual sites
+    others: np.ndarray  # places of all remaining atoms
+    next_to_other: np.ndarray  # per molecule: one of `others` is within SOLUTE_RANGE
+    hydrogen_counts: np.ndarray  # how many oxygens hold 0, 1, 2, ... hydrogens
+
+
+def find_water(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray | None) -> Water:
+    """Find the molecules among atoms with these atomic numbers (0 for no element). Refuse impossible geometry."""
+    oxygens, hydrogens = np.flatnonzero(numbers == 8), np.flatnonzero(numbers == 1)
+    if not len(oxygens):
+        raise InputError("no atom is an oxygen. Say which are with --types, as in --types 1=O,2=H.")
+    if len(hydrogens):
+        atoms, whole, counts = _molecules(positions, oxygens, hydrogens, cell)
+    else:
+        if len(heavy := np.flatnonzero((numbers != 8) & (numbers != 0))):
+            gap = nearest(positions[oxygens], cell, 1, positions[heavy]).distance[:, 0]
+            oxygens = oxygens[(gap > _COVALENT) | (gap < SITE)]
+            if not len(oxygens):
+                raise InputError(f"no water was found: there is no hydrogen, and every oxygen is bonded. {_CHECK}")
+        atoms, whole, counts = oxygens[:, None], positions[oxygens, None], np.zeros(0, int)
+    _check_contacts(whole, cell)
+
+    left = np.ones(len(numbers), bool)
+    left[atoms] = False
+    rest = np.flatnonzero(left)
+    next_to_other, is_site = np.zeros(len(atoms), bool), np.zeros(len(rest), bool)
+    if len(rest):
+        gap = nearest(positions[rest], cell, 1, whole[:, 0]).distance[:, 0]
+        is_site = _sites(numbers[rest], gap, len(atoms))
+        if len(close := rest[~is_site & (gap < SOLUTE_RANGE)]):
+            next_to_other[within(positions[close], cell, SOLUTE_RANGE, whole[:, 0]).index] = True
+    return Water(atoms, whole, rest[is_site], rest[~is_site], next_to_other, counts)
+
+
+def _molecules(
+    positions: np.ndarray, oxygens: np.ndarray, hydrogens: np.ndarray, cell: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    owner, vector, length = (column[:, 0] for column in nearest(positions[hydrogens], cell, 1, positions[oxygens]))
+    bonded = np.flatnonzero(length <= BOND)
+    counts = np.bincount(owner[bonded], minlength=len(oxygens))
+    bonded = bonded[counts[owner[bonded]] == 2]
+    bonds = bonded[np.argsort(owner[bonded], kind="stable")].reshape(-1, 2)
+    longest = _USUAL_BOND[1] if len(hydrogens) > _FEW_HYDROGENS else BOND
+    if not len(bonds) or not _USUAL_BOND[0] < _median(length[bonds]) <= longest or counts.max() > 4:
+        raise InputError(_why_no_water(len(oxygens), length))
+    if length.min() < _CLOSEST["O-H"]:
+        raise InputError(f"a hydrogen is only {length.min():.2f} Å from an oxygen, an impossible contact. {_CHECK}")
+    if np.any(counts != 2):  # of two molecules on top of each other, neither counts as water
+        closest = nearest(positions[oxygens[counts != 2]], cell, 2, positions[oxygens]).distance[:, 1].min()
+        if closest < _CLOSEST["other"]:
+            raise InputError(f"two oxygens are only {closest:.2f} Å apart, an impossible contact. {_CHECK}")
+    _check_strays(positions, hydrogens[length > 1.6], len(oxygens) + len(hydrogens) == len(positions), cell)
+
+    atoms = np.column_stack([oxygens[counts == 2], hydrogens[bonds]])
+    whole = positions[atoms]
+    joined = whole[:, :1] - vector[bonds]
+    whole[:, 1:] = np.where(abs(joined - whole[:, 1:]) > 1e-6, joined, whole[:, 1:])  # uncut ones keep their digits
+    return atoms, whole, np.bincount(counts)
+
+
+def _median(values: np.ndarray) -> float:
+    return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
+
+
+def _why_no_water(oxygens: int, lengths: np.ndarray) -> str:
+    typical = _median(lengths)
+    cause = f"no water was found: a typical hydrogen is {typical:.3g} Å from its nearest oxygen"
+    if oxygens > 1.5 * len(lengths) and _USUAL_BOND[0] < typical < _USUAL_BOND[1]:
+        return f"no water was found among {oxygens} O and {len(lengths)} H. Are O and H swapped in --types?"
+    if _USUAL_BOND[0] < typical < _USUAL_BOND[1]:
+        return f"the {oxygens} O and {len(lengths)} H do not form water molecules. {_CHECK}"
+    return f"{cause}, not about 1 Å. {_unit_hint(typical / 0.97)}"
+
+
+def _unit_hint(ratio: float) -> str:
+    """What to do about lengths that are `ratio` times what they should be."""
+    for unit, expected in {"bohr": 1.89, "nm": 0.1, "pm": 100.0, "angstrom": 0.529}.items():
+        if abs(ratio / expected - 1) < 0.15:
+            return f"The unit seems to be {unit}: if so, use --length-unit {unit}, with any --cell in Å. Else: {_CHECK}"
+    return _CHECK
+
+
+def _check_strays(positions: np.ndarray, unbound: np.ndarray, only_o_and_h: bool, cell: np.ndarray | None) -> None:
+    """A wrong cell tears apart the molecules that the boundary cuts, and leaves their hydrogens far from any atom."""
+    if not len(unbound):
+        return
+    distance = nearest(positions[unbound], cell, 2, positions).distance[:, 1]
+    # Among only O and H, one so far from any oxygen must belong to H2. Otherwise it may sit on a metal.
+    if strays := np.count_nonzero(distance > (1.1 if only_o_and_h else 2.4)):
+        raise InputError(
+            f"{strays} hydrogen{' is' if strays == 1 else 's are'} bonded to nothing, as happens when the cell is "
+            f"wrong and molecules at its boundary are torn apart. {_CHECK}"
+        )
+
+
+def _check_contacts(molecules: np.ndarray, cell: np.ndarray | None) -> None:
+    if cell is None and len(molecules) == 1:
+        return
+    distance = nearest(molecules[:, 0], cell, 1).distance[:, 0]
+    typical = _median(distance)
+    # Bonds to hydrogen already vouch for the scale, so that a vapour passes.
+    if molecules.shape[1] == 1 and not _USUAL_CONTACT[0] < typical < _USUAL_CONTACT[1]:
+        raise InputError(
+            f"there is no hydrogen, and a typical oxygen is {typical:.3g} Å from its nearest neighbour, where water "
+            f"has about 2.7 Å. {_unit_hint(typical / 2.7)}"
+        )
+    if distance.min() < _CLOSEST["O-O"]:
+        raise InputError(f"two water oxygens are only {distance.min():.2f} Å apart, an impossible contact. {_CHECK}")
+
+
+def _sites(numbers: np.ndarray, gap: np.ndarray, molecules: int) -> np.ndarray:
+    """Which atoms, `gap` from the nearest water oxygen, are virtual sites.
+
+    Programs guess elements for such sites, so an element counts too if each molecule has it at an impossible distance.
+    """
+    is_site = (gap < SITE) & (numbers == 0)
+    for number in np.unique(numbers[(gap < SITE) & (numbers != 0)]):
+        close = (gap < SITE) & (numbers == number)
+        if np.count_nonzero(close) >= molecules:
+            is_site |= close
+    closest = gap[~is_site & (numbers != 0)].min(initial=np.inf)
+    if closest < _CLOSEST["other"]:
+        raise InputError(f"an atom is only {closest:.2f} Å from a water oxygen, an impossible contact. {_CHECK}")
+    return is_site
+
+
+def composition(water: Water, numbers: np.ndarray) -> str:
+    """The atoms that are not water, in words: "4 Na, 4 Cl, 2 O, 4 H (1 OH, 1 H3O)"."""
+    from ase.data import chemical_symbols
+
+    counts = np.bincount(numbers[water.others])
+    names = ["of no known element", *chemical_symbols[1:]]
+    text = ", ".join(f"{counts[number]} {names[number]}" for number in np.flatnonzero(counts)[::-1])
+    groups = {1: "OH", 3: "H3O", 4: "H4O"}
+    held = [f"{count} {groups[n]}" for n, count in enumerate(water.hydrogen_counts) if count and n in groups]
+    return f"{text} (among them {' and '.join(held)})" if held else text

@@ -1,1 +1,0 @@
-"""The report: one chapter for each study, joined into one self-contained page."""

@@ -1,0 +1,1 @@
+"""The three studies, each with its plan, jobs, analysis and chapter."""

@@ -1,0 +1,1 @@
+"""The local-order chapter of the report, a module for each section."""

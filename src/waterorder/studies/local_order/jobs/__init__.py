@@ -1,0 +1,1 @@
+"""What the local-order study's jobs do beyond calling a command's function."""

@@ -1,0 +1,40 @@
+"""Reading thermal frames beside their inherent structures, for the graph network."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from waterorder.classify.graph.runs import QuenchedRun
+from waterorder.classify.labels import converged
+from waterorder.descriptors import describe_frames
+from waterorder.studies.local_order.jobs.snapshots import read_block
+
+
+def read_runs(files: Mapping[str, Sequence[str]], ranges: Mapping[str, Sequence[str]]) -> dict[str, QuenchedRun]:
+    """By name, from files and their ranges of frames, both keyed as "thermal_NAME" and "inherent_NAME"."""
+    runs = {}
+    for name in (key.removeprefix("thermal_") for key in ranges if key.startswith("thermal_")):
+        thermal, inherent = (read_block(files[key], ranges[key]) for key in (f"thermal_{name}", f"inherent_{name}"))
+        times, cells, molecules = _joined(
+            [(chunk["time"].values, chunk["cell"].values, chunk["coordinates"].values) for chunk in thermal]
+        )
+        lsi, relaxed_cells, minima = _joined(
+            [
+                (
+                    np.where(converged(chunk)[:, None], describe_frames(chunk, ["lsi"])["lsi"].values, np.nan),
+                    chunk["cell"].values,
+                    chunk["coordinates"].values,
+                )
+                for chunk in inherent
+            ]
+        )
+        minima = minima @ np.linalg.solve(
+            relaxed_cells, cells
+        )  # a user's minimiser may have turned or relaxed the cell
+        shape = len(times), -1, 3, 3
+        runs[name] = QuenchedRun(times, cells, molecules.reshape(shape), minima.reshape(shape), lsi)
+    return runs
+
+
+def _joined(chunks: Sequence[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    return [np.concatenate(column) for column in zip(*chunks, strict=True)]

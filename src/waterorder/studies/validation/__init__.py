@@ -1,0 +1,1 @@
+"""Can a potential be trusted? Simulate, observe and judge."""

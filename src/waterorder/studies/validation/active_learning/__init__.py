@@ -1,0 +1,1 @@
+"""Mending a potential with the frames on which a committee disagrees."""
