@@ -5,6 +5,7 @@ import waterorder.settings
 from waterorder.pipeline import costs
 from waterorder.pipeline import ledger
 from waterorder.pipeline.job import export_location
+from waterorder.pipeline.stages import task
 from waterorder.core.errors import InputError
 from waterorder.studies.local_order.plan import READERS
 from waterorder.studies.local_order.plan import Plan

@@ -9,6 +9,7 @@ from pathlib import Path
 from waterorder import __version__
 
 _PACKAGE = Path(__file__).parents[1]
+_CONTENT = (".py", ".json", ".npz", ".nc", ".html")
 _DATA_FILES = ("*.json", "*.npz", "templates/*")
 # Modules that report on results or store them, and cannot change them.
 _BOOKKEEPING = ("errors.py", "runtime.py", "ledger.py", "provenance.py", "io/atomic.py", "io/netcdf.py")
@@ -23,6 +24,13 @@ def versions() -> dict[str, str]:
 def seed_for(*identity: object) -> int:
     """A seed that follows from what a job is, such as (run seed, "md", temperature), in any process."""
     return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:4]) >> 1
+
+
+@cache
+def package_fingerprint() -> str:
+    """A hash of this package's code and data, wherever it is installed. The workflow's scripts only call it."""
+    files = (path for path in _PACKAGE.rglob("*") if path.suffix in _CONTENT and "_workflow" not in path.parts[-4:])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]
 
 
 @cache
