@@ -1,3 +1,6 @@
+from pathlib import Path
+
+from waterorder.pipeline.document import is_whole
 from waterorder.settings.sampling import METHOD_NAMES
 
 # The chapters that each target reports. A rule file included after this one may add its own.
@@ -22,21 +25,12 @@ LOCAL_ORDER_TABLES = [
     "table5_waiting_times",
     "transfer",
 ]
-LOCAL_ORDER_FIGURES = [
-    "dwell_times",
-    "equilibration",
-    "feature_importance",
-    "fig02_lsi_distribution",
-    "fig03_order_parameters",
-    "fig06_accuracy_by_temperature",
-    "fig07_inherent_energy",
-    "fig08_lsi_in_time",
-    "fig09_time_averaging",
-    "fig10_free_energy",
-    "fig13_averaged_lsi",
-    "lsi_cutoff",
-    "order_parameters",
-]
+
+# Which tables and figures a chapter has depends on its data, so the chapter itself records them.
+if workflow.is_main_process:
+    for chapter in Path("results/chapters").glob("*.html"):
+        if not is_whole(chapter):
+            chapter.unlink()
 
 
 rule local_order_chapter:
@@ -55,7 +49,6 @@ rule local_order_chapter:
     output:
         chapter="results/chapters/local_order.html",
         tables=expand("results/tables/{name}.csv", name=LOCAL_ORDER_TABLES),
-        figures=expand("results/figures/{name}.png", name=LOCAL_ORDER_FIGURES),
     log:
         "logs/local_order_chapter.log",
     conda:

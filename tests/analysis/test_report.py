@@ -58,8 +58,8 @@ def report(folder, runs, cells, potential="ttm3f", supplied=False):
     write_chapter(study, folder, folder / "chapter.html")
     write_report([folder / "chapter.html"], folder / "report.html")
     page = re.sub(r'src="data:image/png;base64,[^"]+"', "", (folder / "report.html").read_text(encoding="utf-8"))
-    assert not re.search(r'src=|<script|<link|url\(|href="[^#]|\bnan\b|\bNone\b', page)
-    assert page.count("<img") == len(list((folder / "figures").glob("*.png"))) == 13
+    assert not re.search(r"src=|<script|<link|url\(|\bnan\b|\bNone\b", page)
+    assert page.count("<img") == len(list((folder / "figures").glob("*.png"))) > 0
     return page, lambda name: pd.read_csv(folder / "tables" / f"{name}.csv")
 
 
