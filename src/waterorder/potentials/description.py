@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from waterorder.core.errors import InputError, suggestion
@@ -27,6 +27,10 @@ class Description:
     geometry: Geometry | None = None  # if its water is rigid
     molecular: bool = True  # whether it needs whole molecules in the layout, or else takes atoms as they come
     fitted: bool = False  # whether it knows only sound water, so that the contacts of a random packing would break it
+
+    def constrained(self, system: System) -> System:
+        """The system as this potential moves it, with its water rigid or flexible."""
+        return replace(system, geometry=self.geometry)
 
     def build(
         self, positions: np.ndarray, cell: np.ndarray | None, precision: str = "single", system: System | None = None

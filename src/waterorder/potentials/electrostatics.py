@@ -17,7 +17,7 @@ from jax import lax
 from jaxtyping import Array, Float
 from scipy import special
 
-from waterorder.potentials.ewald_split import Split, horner
+from waterorder.potentials.ewald_split import horner
 from waterorder.potentials.pairs import PairList
 from waterorder.potentials.reciprocal import Coefficients, Lattice, Sites
 
@@ -56,10 +56,9 @@ class Electrostatics:
         partner_sites: Float[Array, "3 site slot molecule"],
         pairs: PairList,
         thole: Thole | None,
-        split: Split | None,
         lattice: Lattice | None,
     ) -> None:
-        self.pairs, self.thole, self.split, self.lattice = pairs, thole, split, lattice
+        self.pairs, self.thole, self.lattice = pairs, thole, lattice
         self.sites, self.partner_sites = sites, partner_sites
         self.k0, self.k1 = (self._kernel(order, _ALL, _ALL) for order in (0, 1))
         self.k2_from_m = self._kernel(2, _M, _ALL)
@@ -86,8 +85,9 @@ class Electrostatics:
                 shortfall = horner((1, 1, 0.6)[:order], u)
             kernel *= 1 - shortfall * jnp.exp(-u)
         kernel = jnp.where(own, 0, kernel)
-        if self.split is not None:
-            kernel = jnp.where(squared < self.split.cutoff**2, kernel - self.split.smooth(squared, order), 0)
+        if self.lattice is not None:
+            split = self.lattice.split
+            kernel = jnp.where(squared < split.cutoff**2, kernel - split.smooth(squared, order), 0)
         return lax.optimization_barrier(kernel)
 
     def _partners(self, values: Array) -> Array:

@@ -14,6 +14,8 @@ import numpy as np
 from jaxtyping import Array
 from numpy.polynomial import Chebyshev, Polynomial, legendre
 
+Powers = tuple[tuple[float, int], ...]  # the (c, n) of Σ c r⁻ⁿ
+
 _MATCHED_TERMS = 4  # the value and three derivatives, which keeps even dipole-dipole forces continuous
 
 
@@ -28,7 +30,7 @@ def horner(coefficients: np.ndarray | tuple[float, ...], x: Array) -> Array:
 class Split(NamedTuple):
     """The smooth part of Σ c r⁻ⁿ, in real and reciprocal space."""
 
-    powers: tuple[tuple[float, int], ...]  # (c, n)
+    powers: Powers
     cutoff: float  # Å
     bandwidth: float  # the cutoff times the largest wave number
 

@@ -1,4 +1,4 @@
-"""What flexible four-site water models share: a monomer surface, charges on H, H and M, and van der Waals on O."""
+"""What the built-in force fields share: a monomer surface, charges on H, H and M, and van der Waals terms."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Model(NamedTuple):
     monomer: Callable[[Float[Array, "2 molecule"], Array], tuple[Array, Float[Array, "2 molecule"]]]
     hydrogen_weight: float  # M = O + weight (mean of the hydrogens - O)
     coulomb_constant: float
-    van_der_waals: VanDerWaals
+    van_der_waals: tuple[VanDerWaals, ...]
     thole: Thole | None = None
     polarizability: float | None = None  # Å³
 
@@ -72,13 +72,15 @@ class FourSite(Potential):
     ) -> "FourSite":
         """A force field for this water in a cell of about this size."""
         check_size(name, system, cell)
-        powers, molecules = model.van_der_waals.powers, system.molecules
-        return cls(model, precision, None if cell is None else Periodic.of(powers, precision, molecules, cell))
+        terms, molecules = model.van_der_waals, system.molecules
+        return cls(model, precision, None if cell is None else Periodic.of(terms, precision, molecules, cell))
 
     def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "FourSite":
         if self.periodic is None or cell is None:
             return self
-        return FourSite(self.model, self.precision, self.periodic.enlarged(self.precision, cell))
+        molecules, growth = len(by_molecule(positions)), self.periodic.growth + 1
+        periodic = Periodic.of(self.model.van_der_waals, self.precision, molecules, cell, growth)
+        return FourSite(self.model, self.precision, periodic)
 
     def start(self, positions: Positions, cell: Cell) -> Carry:
         pairs, history = None if self.periodic is None else no_pairs(self.periodic.search), None
@@ -154,19 +156,15 @@ class FourSite(Potential):
         if self.periodic is None or cell is None:
             sites = (sites - sites[:, 2:3].mean(axis=2, keepdims=True)).astype(dtype)
             partners = lax.optimization_barrier(pairs.gather(sites))
-            coulomb = dispersion = coulomb_lattice = dispersion_lattice = None
-            complete = jnp.array(True)
+            lattices: list[Lattice | None] = [None] * (1 + len(model.van_der_waals))
         else:
             sites = lax.optimization_barrier((sites + cartesian(pairs.wraps, cell)[:, None]).astype(dtype))
             shifts = cartesian(pairs.images.astype(dtype), cell.astype(dtype))
             partners, shifts = lax.optimization_barrier((pairs.gather(sites), shifts))
             partners = lax.optimization_barrier(partners + shifts[:, None])
-            coulomb, dispersion = self.periodic.coulomb.split, self.periodic.dispersion.split
-            coulomb_lattice = Lattice(self.periodic.coulomb, cell, dtype)
-            dispersion_lattice = Lattice(self.periodic.dispersion, cell, dtype)
-            complete = coulomb_lattice.complete & dispersion_lattice.complete
+            lattices = [Lattice(each, cell, dtype) for each in (self.periodic.coulomb, *self.periodic.dispersion)]
 
-        electrostatics = Electrostatics(sites[:, :3], partners[:, :3], pairs, model.thole, coulomb, coulomb_lattice)
+        electrostatics = Electrostatics(sites[:, :3], partners[:, :3], pairs, model.thole, lattices[0])
         response = electrostatics.of_charges(charges)
         if model.polarizability and history is not None:
             tolerance = ACCURACY[self.precision].dipole_tolerance
@@ -182,11 +180,15 @@ class FourSite(Potential):
             on_dipoles = electrostatics.force_on_dipoles(charges, dipoles, response.smooth)
             forces = jnp.concatenate([forces[:, :2], forces[:, 2:] + on_dipoles[:, None]], axis=1)
 
-        contact_energy, on_oxygens = model.van_der_waals(sites[:, 3], partners[:, 3], dispersion, dispersion_lattice)
+        energy = model.coulomb_constant * jnp.sum(energies, dtype=jnp.float64)
+        forces = jnp.pad(model.coulomb_constant * forces, ((0, 0), (0, 1), (0, 0)))
+        for term, lattice in zip(model.van_der_waals, lattices[1:], strict=True):
+            term_energy, term_forces = term(sites, partners, lattice)
+            energy, forces = energy + term_energy, forces + term_forces
         return Interaction(
-            model.coulomb_constant * jnp.sum(energies, dtype=jnp.float64) + contact_energy,
-            jnp.concatenate([model.coulomb_constant * forces, on_oxygens[:, None]], axis=1).astype(jnp.float64),
+            energy,
+            forces.astype(jnp.float64),
             model.coulomb_constant * potential.astype(jnp.float64),
             induced,
-            complete,
+            jnp.array([lattice.complete for lattice in lattices if lattice], bool).all(),
         )

@@ -7,9 +7,7 @@ from jaxtyping import Array, Float
 
 from waterorder.core.units import KCAL_PER_MOL
 from waterorder.potentials.four_site import Model
-from waterorder.potentials.van_der_waals import VanDerWaals
-
-_EPSILON, _SIGMA = 0.1852 * KCAL_PER_MOL, 3.1589
+from waterorder.potentials.van_der_waals import VanDerWaals, lennard_jones
 
 
 def monomer(lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, Float[Array, "2 molecule"]]:
@@ -24,5 +22,5 @@ MODEL = Model(
     monomer,
     hydrogen_weight=1 - 0.73612,
     coulomb_constant=332.0637133 * KCAL_PER_MOL,
-    van_der_waals=VanDerWaals(powers=((4 * _EPSILON * _SIGMA**12, 12), (-4 * _EPSILON * _SIGMA**6, 6))),
+    van_der_waals=(VanDerWaals(lennard_jones(3.1589, 0.1852 * KCAL_PER_MOL)),),
 )

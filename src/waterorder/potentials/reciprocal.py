@@ -47,15 +47,17 @@ class Lattice:
     """The smooth interaction in one cell. Built while tracing."""
 
     def __init__(self, reciprocal: Reciprocal, cell: Array, dtype: DTypeLike) -> None:
-        split, self.basis = reciprocal
+        self.split, self.basis = reciprocal
         self.inverse, self.dtype = inverse(cell), dtype
         volume = jnp.abs(jnp.sum(cell[0] * jnp.cross(cell[1], cell[2])))
         indices = self.basis.indices()
         squared = sum((2 * np.pi * sum(row[axis] * indices[axis] for axis in range(3))) ** 2 for row in self.inverse)
-        spectrum = lax.optimization_barrier((split.spectrum(jnp.asarray(squared)) / volume).astype(dtype))
+        spectrum = lax.optimization_barrier((self.split.spectrum(jnp.asarray(squared)) / volume).astype(dtype))
         self.weights = lax.optimization_barrier(self.basis.weights(spectrum))
         # Whether the basis covers the band, which ends when a cell has grown.
-        self.complete = jnp.all(split.wave_number * jnp.linalg.norm(cell, axis=1) < 2 * np.pi * self.basis.capacity)
+        self.complete = jnp.all(
+            self.split.wave_number * jnp.linalg.norm(cell, axis=1) < 2 * np.pi * self.basis.capacity
+        )
 
     def potential(self, sources: Coefficients) -> Coefficients:
         return lax.optimization_barrier(self.basis.convolve(self.weights, lax.optimization_barrier(sources)))

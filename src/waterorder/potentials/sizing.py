@@ -9,9 +9,10 @@ from waterorder.core import limits, units
 from waterorder.core.errors import InputError
 from waterorder.core.system import System
 from waterorder.potentials.description import Precision
-from waterorder.potentials.ewald_split import Split
+from waterorder.potentials.ewald_split import Powers, Split
 from waterorder.potentials.reciprocal import Reciprocal
 from waterorder.potentials.search import Search
+from waterorder.potentials.van_der_waals import OXYGENS, VanDerWaals
 
 OXYGEN_REACH = 1.0  # Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to M than H does
 _SIZE_AND_SKIN = 2.3  # Å by which the pair list aims to exceed the cutoff
@@ -45,19 +46,13 @@ ACCURACY = {
 class Periodic(NamedTuple):
     search: Search
     coulomb: Reciprocal
-    dispersion: Reciprocal
+    dispersion: tuple[Reciprocal, ...]  # for each van der Waals term
     growth: int  # how many times the buffers have overflowed
 
     @classmethod
     def of(
-        cls,
-        powers: tuple[tuple[float, int], ...],
-        precision: Precision,
-        molecules: int,
-        cell: np.ndarray,
-        growth: int = 0,
+        cls, terms: tuple[VanDerWaals, ...], precision: Precision, molecules: int, cell: np.ndarray, growth: int = 0
     ) -> "Periodic":
-        """For van der Waals terms Σ c r⁻ⁿ given as `powers`."""
         accuracy, volume = ACCURACY[precision], cells.volume(cell)
         # A slab is as dense as the liquid, whatever its mean density.
         density = max(molecules / volume, _LIQUID_DENSITY) * 1.15**growth
@@ -67,21 +62,21 @@ class Periodic(NamedTuple):
         room = search.sized([0], [1.5 * density * volume / np.prod(search.bins)]).room
         slots = 4 * round((expected + 2.5 * expected ** (1 / 3)) / 4) - 1
 
-        def reciprocal(powers: tuple[tuple[float, int], ...], cutoff: float, terms: Sum) -> Reciprocal:
+        def reciprocal(powers: Powers, cutoff: float, fineness: Sum) -> Reciprocal:
             grown = cell * (1.03 if growth else 1)
             return Reciprocal.for_cell(
-                Split(powers, cutoff, terms.bandwidth), grown, terms.spline_order, terms.oversampling
+                Split(powers, cutoff, fineness.bandwidth), grown, fineness.spline_order, fineness.oversampling
             )
 
         return cls(
             search._replace(slots=(slots,), room=room),
             reciprocal(((1.0, 1),), accuracy.cutoff, accuracy.coulomb),
-            reciprocal(powers, accuracy.cutoff + OXYGEN_REACH, accuracy.dispersion),
+            tuple(
+                reciprocal(term.powers, accuracy.cutoff + OXYGEN_REACH * (term.sites == OXYGENS), accuracy.dispersion)
+                for term in terms
+            ),
             growth,
         )
-
-    def enlarged(self, precision: Precision, cell: np.ndarray) -> "Periodic":
-        return Periodic.of(self.dispersion.split.powers, precision, self.search.counts[0], cell, self.growth + 1)
 
 
 def check_size(name: str, system: System, cell: np.ndarray | None) -> None:

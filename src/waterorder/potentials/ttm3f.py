@@ -101,7 +101,9 @@ MODEL = Model(
     monomer,
     hydrogen_weight=_HYDROGEN_WEIGHT,
     coulomb_constant=332.05382 * KCAL_PER_MOL,  # the authors' value, 3e-5 below today's
-    van_der_waals=VanDerWaals(((-722.98855 * KCAL_PER_MOL, 6),), amplitude=102118.29 * KCAL_PER_MOL, decay=3.7170376),
+    van_der_waals=(
+        VanDerWaals(((-722.98855 * KCAL_PER_MOL, 6),), amplitude=102118.29 * KCAL_PER_MOL, decay=3.7170376),
+    ),
     thole=Thole(strength=0.175, volumes=(0.496, 0.496, 0.837)),
     polarizability=1.444,
 )
