@@ -64,7 +64,7 @@ def test_a_figures_data_are_what_was_drawn(tmp_path):
     figure, ((left, empty, right),) = panels(1, 3)
     left.errorbar([1, 2, 3], [4, 5, np.nan], [0.5, np.nan, 1], capsize=2, label="points")
     left.fill_between([1, 2], [0, 1], [2, 3], label="_band")
-    left.scatter([7], [8], label="dot")
+    left.scatter([7], [8.5], label="dot")
     left.axline((0, 0), slope=1)
     right.barh(["=a", "b"], [0.1, 0.2], label="bars")
 
@@ -72,7 +72,7 @@ def test_a_figures_data_are_what_was_drawn(tmp_path):
 
     data = pd.read_csv(tmp_path / "figures/all.csv", dtype=str).fillna("")
     assert data[["panel", "series", "x", "y", "y_low", "y_high"]].agg(",".join, axis=1).tolist() == [
-        *("1,points,1,4,3.5,4.5", "1,points,2,5,,", "1,band,1,,0,2", "1,band,2,,1,3", "1,dot,7,8,,"),
+        *("1,points,1,4,3.5,4.5", "1,points,2,5,,", "1,band,1,,0,2", "1,band,2,,1,3", "1,dot,7,8.5,,"),
         *("2,bars,0.1,'=a,,", "2,bars,0.2,b,,"),
     ]
     assert empty not in figure.axes
