@@ -2,6 +2,7 @@
 
 import pickle
 import subprocess
+import sys
 
 import ase.io
 import numpy as np
@@ -11,7 +12,6 @@ import xarray as xr
 from ase import Atom
 
 import waterorder
-from waterorder.api.predict import predict_to_file
 from waterorder.classify.shipped import SHIPPED
 from waterorder.core.errors import InputError
 
@@ -25,7 +25,8 @@ WORDS = {
 
 
 def command(*arguments):
-    return subprocess.run(["waterorder", "classify", *map(str, arguments)], capture_output=True, text=True, check=False)
+    line = [sys.executable, "-c", "from waterorder.cli import main; main()", "classify", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, check=False)
 
 
 def test_the_command_gives_what_python_gives_on_any_number_of_cores(liquid, tmp_path):
@@ -48,7 +49,7 @@ def test_the_command_gives_what_python_gives_on_any_number_of_cores(liquid, tmp_
 def test_text_outputs_hold_the_same(liquid, tmp_path):
     ase.io.write(tmp_path / "md.extxyz", liquid)
     for name in ("p.csv", "p.extxyz"):
-        predict_to_file(tmp_path / "md.extxyz", tmp_path / name, None, 1)
+        waterorder.predict(tmp_path / "md.extxyz", None, output=tmp_path / name, threads=1)
 
     expected, table = waterorder.predict(liquid)["p_ld"].values[0], pd.read_csv(tmp_path / "p.csv")
     assert table["p_ld"].to_numpy() == pytest.approx(expected, abs=1e-4)
@@ -145,7 +146,7 @@ def test_a_bad_model_is_named_and_leaves_no_output(reference, tmp_path, kind, me
     }[kind]()
 
     with pytest.raises(InputError, match=message):
-        predict_to_file(reference / "descriptors/liquid_ttm3f.extxyz", tmp_path / "p.nc", model, 1)
+        waterorder.predict(reference / "descriptors/liquid_ttm3f.extxyz", model, output=tmp_path / "p.nc", threads=1)
     assert not (tmp_path / "p.nc").exists()
 
 
@@ -153,4 +154,4 @@ def test_the_model_is_not_overwritten(reference, tmp_path):
     (model := tmp_path / "model.nc").write_bytes(SHIPPED.read_bytes())
 
     with pytest.raises(InputError, match="is an input"):
-        predict_to_file(reference / "descriptors/liquid_ttm3f.extxyz", model, model, 1)
+        waterorder.predict(reference / "descriptors/liquid_ttm3f.extxyz", model, output=model, threads=1)

@@ -11,15 +11,15 @@ import pytest
 import xarray as xr
 
 import waterorder
-from waterorder.api import describe as describing
 from waterorder.api import per_molecule
 from waterorder.api.molecule_plot import Histogram
+from waterorder.cli.molecule_table import summary_text
 from waterorder.core.errors import InputError
 from waterorder.io import molecule_files
 
 
 def run(source, output, descriptors=None, plot=None, **options):
-    return describing.describe_to_file(source, output, descriptors, plot, 1, **options)
+    return summary_text(waterorder.describe(source, descriptors, output=output, plot=plot, threads=1, **options))
 
 
 def command(*arguments):

@@ -1,4 +1,4 @@
-"""Descriptors of any water trajectory: `waterorder.describe`, and what the command does."""
+"""Descriptors of any water trajectory: `waterorder.describe`."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -8,13 +8,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from waterorder.api.arguments import Reading, protect, reader_options
-from waterorder.api.molecule_summary import Summary
-from waterorder.api.per_molecule import Analysis, Job, Watcher, to_dataset, to_file
+from waterorder.api.arguments import Progress, Reading, no_progress, protect, reader_options, recorded_settings
+from waterorder.api.per_molecule import Analysis, Job, Watcher
 from waterorder.core.atomic import replacing
-from waterorder.core.runtime import available_cores
 from waterorder.descriptors import compute, resolve
-from waterorder.io.molecule_files import writer_for
 from waterorder.io.trajectories.trajectory import Frame, Trajectory
 
 if TYPE_CHECKING:
@@ -25,47 +22,38 @@ def describe(
     frames: Any,
     descriptors: str | Iterable[str] | None = None,
     *,
+    output: str | Path | None = None,
+    plot: str | Path | None = None,
     threads: int | None = None,
+    progress: Progress = no_progress,
     **reading: Unpack[Reading],
 ) -> "xr.Dataset":
     """Descriptors of every water molecule, as variables over (frame, molecule).
 
-    `frames` is ASE Atoms, a list of them, an MDAnalysis Universe or AtomGroup, or a path. `descriptors` defaults to all
-    that the input allows. The keywords are the options of `waterorder describe`, where `select` is `--frames`.
+    `frames` is a path, ASE Atoms, a list of them, an MDAnalysis Universe or AtomGroup, or another function's frames.
+    `descriptors` defaults to all that the input allows. The keywords are the options of `waterorder describe`, where
+    `select` is `--frames`. With `output` the values are streamed to that file, and their summary is returned instead.
 
     `interfacial` marks molecules at a surface or next to a solute, and `source_index` is each oxygen's index in the
     input. In a frame where an oxygen is not water (`is_water`), its values are NaN. The attribute `found` says what the
     first frame holds.
     """
-    trajectory = Trajectory(frames, **reader_options(reading))
-    return to_dataset(Job.begin(trajectory, partial(_analysis, descriptors)), threads or available_cores())
-
-
-def describe_to_file(
-    source: Path, output: Path, descriptors: str | None, plot: Path | None, threads: int, **options: Any
-) -> str:
-    """Write the descriptors, and optionally plot them. Returns the summary. On failure neither file appears."""
-    writer, options = writer_for(output), reader_options(options)
-    protect([output, plot], [source, options.get("topology"), options.get("cell")])
+    options = reader_options(reading)
+    protect([output, plot], [frames, *options.values()])
+    job = Job.begin(Trajectory(frames, **options), partial(_analysis, descriptors))
+    settings = recorded_settings(trajectory=frames, descriptors=job.analysis.names, **options)
+    watchers: list[Watcher] = []
     with ExitStack() as stack:
-        temporary = stack.enter_context(replacing(output))
         if plot:
             from waterorder.api.molecule_plot import Distributions, check_plot_name
 
-            check_plot_name(plot)
-            picture = stack.enter_context(replacing(plot))
-        job = Job.begin(Trajectory(source, **options), partial(_analysis, descriptors))
-        summary = Summary(job.analysis.names, brief=descriptors is None)
-        watchers: list[Watcher] = [summary.add]
-        if plot:
-            distributions = Distributions(job.analysis.names)
+            check_plot_name(Path(plot))
+            picture, distributions = stack.enter_context(replacing(plot)), Distributions(job.analysis.names)
             watchers.append(distributions.add)
-        settings = {"trajectory": str(source), "descriptors": list(job.analysis.names)}
-        settings |= {name: str(value) for name, value in options.items() if value is not None}
-        to_file(job, temporary, writer, settings, threads, watchers, "Describing")
+        result = job.delivered(output, settings, threads, partial(progress, "Describing"), watchers)
         if plot:
-            distributions.draw(picture, source.name)
-    return summary.text(f"{source} ({job.trajectory.format})")
+            distributions.draw(picture, Path(job.trajectory.name).name)
+    return result
 
 
 def _analysis(descriptors: str | Iterable[str] | None, first: Frame) -> Analysis:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from waterorder.core.runtime import progress
+from waterorder.api.molecule_summary import Summary
+from waterorder.core.atomic import replacing
+from waterorder.core.runtime import available_cores
 from waterorder.core.workers import batches, ordered_map
-from waterorder.io.molecule_files import Formatter, Writer
+from waterorder.io.molecule_files import Formatter, writer_for
 from waterorder.io.molecules import MISSING_INTEGER, Described, MoleculeAxis, arrange, scalar_names
 from waterorder.io.trajectories.trajectory import Frame, Trajectory
 from waterorder.neighbours.surface import at_surface
@@ -65,35 +67,39 @@ class Job(NamedTuple):
                 watch(result)
             yield result
 
+    def delivered(
+        self,
+        output: str | Path | None,
+        settings: Mapping[str, Any],
+        threads: int | None,
+        progress: Callable[[float | None], AbstractContextManager[Callable[[float], None]]],
+        watchers: Sequence[Watcher] = (),
+    ) -> "xr.Dataset":
+        """All the values. With an `output`, they are streamed there and their summary is returned."""
+        names, threads = self.analysis.names, threads or available_cores()
+        if output is None:
+            with progress(None) as advance:
+                return _joined(list(self.results(threads, [*watchers, lambda _: advance(1)])), names)
+        writer, summary = writer_for(Path(output)), Summary(names)
+        with (
+            replacing(output) as temporary,
+            progress(self.trajectory.count() if self.trajectory.quick_to_count else None) as advance,
+            closing(self.results(threads, [*watchers, summary.add, lambda _: advance(1)], writer.formatter)) as results,
+        ):
+            writer.write(temporary, results, names, settings)
+        return summary.dataset(f"{self.trajectory.name} ({self.trajectory.format})")
 
-def to_dataset(job: Job, threads: int, watchers: Sequence[Watcher] = ()) -> "xr.Dataset":
+
+def _joined(results: Sequence[Described], names: Sequence[str]) -> "xr.Dataset":
     import xarray as xr
 
-    results, analysis = list(job.results(threads, watchers)), job.analysis
     logging.getLogger("waterorder").info("Found %s.", results[0].found)
-    variables = arrange(results, analysis.names, scalar_names(results[0]), MoleculeAxis())
+    variables = arrange(results, names, scalar_names(results[0]), MoleculeAxis())
     dataset = xr.Dataset({name: tuple(variable) for name, variable in variables.items()})
     if not dataset["is_water"].all():
-        counts = [name for name in analysis.names if dataset[name].dtype.kind == "i"]
+        counts = [name for name in names if dataset[name].dtype.kind == "i"]
         dataset.update({name: dataset[name].where(dataset[name] != MISSING_INTEGER) for name in counts})
     return dataset.set_coords("source_index").assign_attrs(found=results[0].found)
-
-
-def to_file(
-    job: Job,
-    path: Path,
-    writer: Writer,
-    settings: Mapping[str, Any],
-    threads: int,
-    watchers: Sequence[Watcher],
-    title: str,
-) -> None:
-    """Write the results as they come, under a progress bar with this title."""
-    with (
-        progress(title, job.trajectory.count() if job.trajectory.quick_to_count else None) as advance,
-        closing(job.results(threads, [*watchers, lambda _: advance(1)], writer.formatter)) as results,
-    ):
-        writer.write(path, results, job.analysis.names, settings)
 
 
 def _analyse_batch(frames: list[Frame], analysis: Analysis, formatter: Formatter | None) -> list[Described]:

@@ -8,18 +8,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from waterorder.api.arguments import Reading, protect, reader_options
-from waterorder.api.molecule_summary import Summary
-from waterorder.api.per_molecule import Analysis, Job, to_dataset, to_file
+from waterorder.api.arguments import Progress, Reading, no_progress, protect, reader_options, recorded_settings
+from waterorder.api.per_molecule import Analysis, Job
 from waterorder.classify import domain
 from waterorder.classify.graph.card import Model
 from waterorder.classify.graph.geometry import Graph, graph_of
 from waterorder.classify.shipped import SHIPPED
-from waterorder.core.atomic import replacing
-from waterorder.core.runtime import available_cores
 from waterorder.descriptors import Frame
 from waterorder.io.models.graph_network import read_model
-from waterorder.io.molecule_files import writer_for
 from waterorder.io.molecules import Described
 from waterorder.io.trajectories.trajectory import Trajectory
 
@@ -27,17 +23,15 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _NAMES = ("p_ld", "domain")
-_MEANING = (
-    "p_ld predicts a quench with the potential that the model learned from. Another potential's quench finds another\n"
-    "share: that of q-TIP4P/F is 0.06 above that of TTM3-F."
-)
 
 
 def predict(
     frames: Any,
     model: str | Path | None = None,
     *,
+    output: str | Path | None = None,
     threads: int | None = None,
+    progress: Progress = no_progress,
     **reading: Unpack[Reading],
 ) -> "xr.Dataset":
     """`p_ld`, each molecule's calibrated probability of quenching into the low-density class, over (frame, molecule).
@@ -46,35 +40,20 @@ def predict(
     `domain` is "inside", or says how a molecule is unlike those that the model learned from. That is also logged as a
     warning, and kept in the attribute `warnings`.
     """
+    options = reader_options(reading)
+    protect([output], [frames, model or SHIPPED, *options.values()])
     loaded, tally = read_model(model or SHIPPED), _Tally()
-    trajectory = Trajectory(frames, **reader_options(reading))
-    job = Job.begin(trajectory, lambda _: _analysis(loaded))
-    dataset = to_dataset(job, threads or available_cores(), [tally.add])
+    job = Job.begin(Trajectory(frames, **options), lambda _: _analysis(loaded))
+    settings = recorded_settings(trajectory=frames, model=model or "shipped", card=loaded.card.text(), **options)
+    result = job.delivered(output, settings, threads, partial(progress, "Classifying"), [tally.add])
     for warning in tally.warnings():
         logging.getLogger("waterorder").warning(warning)
-    return dataset.assign_attrs(model=loaded.card.text(), warnings="\n".join(tally.warnings()))
-
-
-def predict_to_file(
-    source: Path, output: Path, model: Path | None, threads: int, **options: Any
-) -> tuple[str, list[str]]:
-    """Write `p_ld` and `domain`. Returns the summary and the warnings."""
-    writer, options = writer_for(output), reader_options(options)
-    protect([output], [source, model or SHIPPED, options.get("topology"), options.get("cell")])
-    loaded, tally, summary = read_model(model or SHIPPED), _Tally(), Summary(_NAMES, brief=False)
-    settings = {"trajectory": str(source), "model": str(model or "shipped"), "card": loaded.card.text()}
-    settings |= {name: str(value) for name, value in options.items() if value is not None}
-    # A process that has loaded JAX cannot fork its workers.
-    analysis = _analysis(loaded)._replace(rehearse=False)
-    with replacing(output) as temporary:
-        job = Job.begin(Trajectory(source, **options), lambda _: analysis)
-        to_file(job, temporary, writer, settings, threads, [summary.add, tally.add], "Classifying")
-    text = summary.text(f"{source} ({job.trajectory.format})")
-    return f"Model        {model or 'shipped'}: {loaded.card.text()}\n{text}\n\n{_MEANING}", tally.warnings()
+    return result.assign_attrs(model=loaded.card.text(), warnings="\n".join(tally.warnings()))
 
 
 def _analysis(model: Model) -> Analysis:
-    return Analysis(_NAMES, partial(_prepared, model), partial(_values, model))
+    # A process that has loaded JAX cannot fork its workers.
+    return Analysis(_NAMES, partial(_prepared, model), partial(_values, model), rehearse=False)
 
 
 def _prepared(

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
+import waterorder
+from waterorder.cli.molecule_table import summary_text
 from waterorder.cli.options import Output, Threads, reads_trajectory
-from waterorder.core.runtime import available_cores, configure
+from waterorder.core.runtime import configure, progress
 
 
 @reads_trajectory
@@ -27,9 +29,6 @@ def classify(
     """
     configure(threads=1)  # each core takes whole frames
     os.environ["JAX_PLATFORMS"] = "cpu"  # and its own process, which would otherwise claim a GPU
-    from waterorder.api.predict import predict_to_file
-
-    summary, warnings = predict_to_file(trajectory, output, model, threads or available_cores(), **reading)
-    echo(summary)
-    for warning in warnings:
-        echo(f"Warning: {warning}", err=True)
+    summary = waterorder.predict(trajectory, model, output=output, threads=threads, progress=progress, **reading)
+    del summary.attrs["warnings"]  # they have been logged
+    echo(summary_text(summary))

@@ -25,7 +25,7 @@ __all__ = [
 # Loaded on first use, so that reading the feature sets does not wait for numba.
 _HOMES = {
     **dict.fromkeys(["CATALOGUE", "Descriptor", "resolve"], "catalogue"),
-    **dict.fromkeys(["compute", "describe_frames", "variables"], "evaluate"),
+    **dict.fromkeys(["compute", "describe_frames", "variables"], "computing"),
     "Frame": "frame",
 }
 
