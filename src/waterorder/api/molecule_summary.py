@@ -15,7 +15,7 @@ GROUPS = ("bulk", "interfacial")
 
 
 class Summary:
-    """A quantity is a descriptor that is a number, or for one with classes the share of each, as "chill_plus: cubic"."""
+    """A quantity is a descriptor that is a number, or the share of a class, as in "chill_plus: cubic"."""
 
     def __init__(self, names: Sequence[str]) -> None:
         quantities = [
