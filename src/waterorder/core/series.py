@@ -1,9 +1,116 @@
-"""Means, drifts and memory of quantities that are correlated in time. NaN marks what is left out."""
+"""Means, drifts and memory of quantities that are correlated in time. NaN marks what is left out.
 
-from typing import NamedTuple
+Every error in the package comes from `of_sums`: a jackknife over blocks of several correlation times, widened
+so that `COVERAGE` errors span 95% however few the blocks are. A run too short for such blocks gets none.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
+
+COVERAGE = 2.0  # errors to each side of a value that span its 95% interval
+_PIECES = 64  # of a run, between which memory is measured. Averaging in them uncovers slow motion under fast noise.
+_BLOCK_TIMES = 5  # correlation times in a block, at least
+_UNDERRATED = 1.5  # by how much a series that is barely long enough tends to underrate its own correlation time
+_FEWEST_BLOCKS, _MOST_BLOCKS = 4, 8  # more would trust the measured time to include every slow, weak motion
+_FEWEST_ROWS = 12  # fewer cannot show their own memory
+_FEWEST_RUNS = 3  # whose scatter is an error, however short they are
+_MOST_ROWS = 128
+
+
+class Measured(NamedTuple):
+    value: Any
+    error: Any  # one standard error, with the allowance for few blocks; NaN if the run is too short
+    needed: float  # how many times its present length the run must at least have for an error
+    spread: Any  # the plain standard deviation between eighths of the run
+    blocks: int
+
+    @property
+    def p_value(self) -> Any:
+        """The chance that noise alone takes the value this far from zero."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return 2 * stdtr(self.blocks - 1, -allowance(self.blocks) * np.abs(self.value) / self.error)
+
+
+class Sums:
+    """Sums of consecutive terms, in rows of `size` terms. The size doubles whenever there are too many rows."""
+
+    def __init__(self) -> None:
+        self.rows: list[np.ndarray] = []
+        self.size, self._room = 1, 0
+
+    def add(self, term: np.ndarray) -> None:
+        if self._room:
+            self.rows[-1] = self.rows[-1] + term
+            self._room -= 1
+            return
+        if len(self.rows) == _MOST_ROWS:
+            self.rows = [first + second for first, second in zip(self.rows[::2], self.rows[1::2], strict=True)]
+            self.size *= 2
+        self.rows.append(term)
+        self._room = self.size - 1
+
+
+def of_sums(
+    function: Callable[[np.ndarray], Any], rows: np.ndarray, memory: float = 0, runs: np.ndarray | None = None
+) -> Measured:
+    """A function of the sum of rows over (time, ...). If it gives an array, all elements share one set of blocks.
+
+    `memory` is a correlation time, in rows, that is known from elsewhere and that a short series might hide. `runs`
+    numbers each row's independent run.
+    """
+    total, runs = rows.sum(axis=0), np.zeros(len(rows)) if runs is None else runs
+
+    def evaluated(sums: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(function(sums), float)
+
+    def left_out(count: int) -> np.ndarray:
+        return np.array([evaluated(total - block) for block in _sums(rows, runs, count)])
+
+    def scatter(values: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            return np.sqrt((len(values) - 1) * values.var(axis=0))
+
+    value = evaluated(total)[()]
+    if len(rows) < 2:
+        return Measured(value, value * np.nan, np.nan, value * np.nan, 0)
+    pieces, eighths = left_out(_PIECES), left_out(_MOST_BLOCKS)
+    own = _reach(correlation_time(_standardised(pieces))) * len(rows) / len(pieces)
+    time = max(_reach(memory), _UNDERRATED * own)
+    block, spread = max(_BLOCK_TIMES * time, 1), scatter(eighths) * np.sqrt(len(eighths))
+    needed = max(_FEWEST_BLOCKS * block, 0 if memory > 0 else _FEWEST_ROWS) / len(rows)
+    if needed > 1 and len(np.unique(runs)) < _FEWEST_RUNS:
+        return Measured(value, value * np.nan, needed, spread, 0)
+    blocks = eighths if len(rows) >= _MOST_BLOCKS * block else left_out(int(len(rows) / block) if needed <= 1 else 1)
+    shared = time * len(blocks) / len(rows) if needed <= 1 else 0  # the variance that lies between neighbours
+    error = allowance(len(blocks)) * scatter(blocks) / np.sqrt(1 - min(shared, 0.5))
+    return Measured(value, error, min(needed, 1), spread, len(blocks))
+
+
+def mean(values: np.ndarray, memory: float = 0, runs: np.ndarray | None = None) -> Measured:
+    """The mean of values over (frame, ...). Many series, as one per molecule, show memory that their mean hides."""
+    rows, filled, memory = _by_frame(values, memory)
+    return of_sums(lambda total: total[0] / total[1], rows, memory, None if runs is None else runs[filled])
+
+
+def trend(values: np.ndarray, memory: float = 0) -> Measured:
+    """The change from the first frame to the last, along the least-squares line through values over (frame, ...)."""
+    rows, filled, memory = _by_frame(values, memory)
+    place = filled / max(len(values) - 1, 1) - 0.5
+
+    def slope(total: np.ndarray) -> float:
+        (y, n), (xy, x), (_, xx) = total
+        return (n * xy - x * y) / (n * xx - x * x)
+
+    return of_sums(slope, rows[:, None] * np.vander(place, 3, increasing=True)[..., None], memory)
+
+
+def allowance(blocks: int) -> float:
+    """By how much Student's t widens the 95% interval of a scatter between so few blocks."""
+    return float(stdtrit(blocks - 1, 0.975)) / COVERAGE
 
 
 class Estimate(NamedTuple):
@@ -62,3 +169,36 @@ def _block_sums(values: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.
     sums, counts = np.bincount(blocks, np.nansum(values, axis=1)), np.bincount(blocks, np.isfinite(values).sum(axis=1))
     filled = np.flatnonzero(counts)
     return sums[filled], counts[filled], filled
+
+
+def _by_frame(values: np.ndarray, memory: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """The sum and the count of each frame that holds anything, those frames, and the memory of the single series."""
+    values = np.asarray(values, float).reshape(len(values), -1 if len(values) else 0)
+    known = np.isfinite(values)
+    filled = np.flatnonzero(known.any(axis=1))
+    parts = np.where(known, values, 0)[filled], known[filled].astype(float)
+    if values.shape[1] > 1 and len(filled) > 1:
+        sums, counts = (_sums(part, np.zeros(len(filled)), _PIECES) for part in parts)
+        time = _reach(correlation_time(sums - counts * sums.sum() / counts.sum())) * len(filled) / len(sums)
+        memory = np.fmax(memory, (time + np.hypot(time, 1)) / 2)  # the inverse of `_reach`
+    return np.stack([part.sum(axis=1) for part in parts], axis=1), filled, memory
+
+
+def _sums(rows: np.ndarray, runs: np.ndarray, count: int) -> np.ndarray:
+    """The sums of about `count` equal blocks of rows. None crosses from one run to the next, and each run has one."""
+    runs_rows = np.split(rows, np.flatnonzero(np.diff(runs)) + 1)
+    cut = (np.array_split(run, np.clip(round(count * len(run) / len(rows)), 1, len(run))) for run in runs_rows)
+    return np.array([block.sum(axis=0) for blocks in cut for block in blocks])
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """Series over (time, ...) with zero mean and unit variance, less those that vary only by rounding."""
+    values = values.reshape(len(values), -1)
+    values = values[:, np.isfinite(values).all(axis=0)]
+    values = values[:, values.std(axis=0) > 1e-13 * abs(values[0])]
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def _reach(time: float) -> float:
+    """The mean lag of an exponential autocorrelation with this integral: 0 for independent rows, else near `time`."""
+    return time - 1 / (4 * time) if time > 0.5 else 0.0
