@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from ase import Atoms
+from ase.calculators.singlepoint import SinglePointCalculator
 from ase.neighborlist import neighbor_list
 
 from waterorder.dynamics.start import start_box
@@ -37,6 +38,15 @@ def labelled(box):
     energies, forces, virials = map(np.array, zip(*map(springs, frames), strict=True))
     positions, cells = np.array([atoms.positions for atoms in frames]), np.array([atoms.cell for atoms in frames])
     return Labelled("springs", tuple(frames[0].symbols), positions, cells, energies, forces, virials, np.arange(40))
+
+
+@pytest.fixture(scope="session")
+def images(labelled):
+    """The same frames as ASE Atoms."""
+    frames = [Atoms(labelled.symbols, positions, cell=labelled.cells[0], pbc=True) for positions in labelled.positions]
+    for atoms, energy, forces, virial in zip(frames, labelled.energies, labelled.forces, labelled.virials, strict=True):
+        atoms.calc = SinglePointCalculator(atoms, energy=energy, forces=forces, stress=-virial / atoms.get_volume())
+    return frames
 
 
 def springs(atoms):

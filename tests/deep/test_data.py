@@ -5,6 +5,7 @@ import io
 import json
 import tarfile
 import threading
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -20,7 +21,7 @@ from waterorder.core.errors import InputError
 from waterorder.fitting.checks import checked, require_one_zero
 from waterorder.fitting.splitting import effective_size, memory, split
 from waterorder.fitting.widening import widened
-from waterorder.io.labelled import download as labelled_download
+from waterorder.io.labelled import download
 from waterorder.io.labelled.reading import read_labelled, write_systems
 from waterorder.studies.data_size.subsets import choose_frames, frames_needed
 
@@ -31,13 +32,6 @@ def assert_same(found, expected, names=ARRAYS):
     assert found.symbols == expected.symbols
     for name in names:
         assert getattr(found, name) == pytest.approx(getattr(expected, name), abs=1e-6), name
-
-
-def as_atoms(system, frame):
-    atoms = Atoms(system.symbols, system.positions[frame], cell=system.cells[frame], pbc=True)
-    stress = -system.virials[frame] / atoms.get_volume()
-    atoms.calc = SinglePointCalculator(atoms, energy=system.energies[frame], forces=system.forces[frame], stress=stress)
-    return atoms
 
 
 @pytest.mark.parametrize("sample", ["n2p2/input.data", "extxyz/water.xyz", "cp2k", "deepmd_raw"])
@@ -56,19 +50,20 @@ def test_other_programs_files_give_their_known_values(outside_data, sample):
         assert frame.forces[0, -1] == pytest.approx(known["last_force"], abs=1e-6)
 
 
-def test_a_data_set_is_the_same_in_every_format(labelled, write_deepmd, tmp_path):
+def test_a_data_set_is_the_same_in_every_format(labelled, images, write_deepmd, tmp_path):
     write_deepmd(labelled, tmp_path / "deep" / "down")
-    ase.io.write(tmp_path / "frames.extxyz", [as_atoms(labelled, frame) for frame in range(len(labelled))])
+    ase.io.write(tmp_path / "frames.extxyz", images)
     write_systems([labelled], tmp_path / "ours.nc", {})
 
     for name in ("deep", "frames.extxyz", "ours.nc"):
         assert_same(*read_labelled([tmp_path / name]), labelled)
     assert_same(*read_labelled([tmp_path / "deep" / "down"], format="deepmd/npy"), labelled)
+    assert_same(*read_labelled(images), labelled)
 
 
-def test_frames_of_any_size_and_atom_order_share_a_file(labelled, tmp_path):
+def test_frames_of_any_size_and_atom_order_share_a_file(labelled, images, tmp_path):
     order = np.random.default_rng(0).permutation(48)
-    first, second = (as_atoms(labelled, frame) for frame in range(2))
+    first, second = images[:2]
     shuffled, cluster = second[order], Atoms("OHH", first.positions[:3])
     shuffled.calc = SinglePointCalculator(shuffled, energy=1.0, forces=labelled.forces[1, order])
     cluster.calc = SinglePointCalculator(cluster, energy=2.0, forces=np.ones((3, 3)))
@@ -83,8 +78,8 @@ def test_frames_of_any_size_and_atom_order_share_a_file(labelled, tmp_path):
     assert np.isnan(boxes.virials[1]).all()
 
 
-def test_two_sets_of_labels_in_one_file_need_a_choice(labelled, tmp_path):
-    atoms = as_atoms(labelled, 0)
+def test_two_sets_of_labels_in_one_file_need_a_choice(labelled, images, tmp_path):
+    atoms = deepcopy(images[0])
     atoms.info["REF_energy"], atoms.arrays["REF_forces"] = -1.5, 2 * labelled.forces[0]
     ase.io.write(tmp_path / "both.xyz", atoms)
 
@@ -98,7 +93,7 @@ def test_two_sets_of_labels_in_one_file_need_a_choice(labelled, tmp_path):
 def test_a_folder_with_a_short_array_or_unnamed_types_is_refused(labelled, write_deepmd, tmp_path):
     folder = write_deepmd(labelled, tmp_path / "set")
     (folder / "type_map.raw").unlink()
-    with pytest.raises(InputError, match="--types 0=O,1=H"):
+    with pytest.raises(InputError, match="types=0=O,1=H"):
         read_labelled([folder])
     assert_same(*read_labelled([folder], types="0=O,1=H"), labelled)
 
@@ -130,7 +125,7 @@ def test_a_bad_frame_is_named(labelled, array, change, cause):
 
 def test_wrong_units_of_a_whole_set_are_named(labelled):
     for length in (1 / units.BOHR, 0.1):
-        with pytest.raises(InputError, match="--length-unit"):
+        with pytest.raises(InputError, match="length_unit"):
             checked([replace(labelled, positions=length * labelled.positions, cells=length * labelled.cells)])
     with pytest.raises(InputError, match="swapped"):
         checked([replace(labelled, symbols=("H", "O", "O") * 16)])
@@ -232,13 +227,13 @@ def mirror(labelled, tmp_path):
 def test_the_published_set_is_fetched_and_verified(mirror, labelled, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for source in (mirror, str(tmp_path)):
-        assert_same(labelled_download.fetch(source, "a")[0], labelled, ARRAYS[:4])
+        assert_same(download.fetch(source, "a")[0], labelled, ARRAYS[:4])
         with pytest.raises(InputError, match="not the published file"):
-            labelled_download.fetch(source, "b")
+            download.fetch(source, "b")
     with pytest.raises(InputError, match="404"):
-        labelled_download.fetch(mirror, "c")
+        download.fetch(mirror, "c")
 
     files = (tmp_path / "data/raw_data/b").iterdir()
     sums = {f"b/{file.name}": hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
-    monkeypatch.setattr(labelled_download, "SHA256", sums)
-    assert labelled_download.fetch(mirror, "b")[1] == sums
+    monkeypatch.setattr(download, "SHA256", sums)
+    assert download.fetch(mirror, "b")[1] == sums

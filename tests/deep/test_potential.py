@@ -48,6 +48,20 @@ def test_it_gives_the_numbers_of_deepmd_kit(outside_data, model, name, precision
     assert found.virial == pytest.approx(atoms.info["virial"].reshape(3, 3), abs=3 * tolerance)
 
 
+@pytest.mark.parametrize(
+    ("frame", "precision", "tolerance"), [(0, "single", 1e-3), (1, "double", 2e-8), (2, "single", 1e-3)]
+)
+def test_it_gives_deepmd_kits_stored_answers_for_our_own_frames(reference, model, frame, precision, tolerance):
+    """A box, a triclinic cell with shuffled and unwrapped atoms, and a cluster, by DeePMD-kit 3.2.0's TensorFlow."""
+    atoms = ase.io.read(reference / "deeppot" / "answers.extxyz", frame)
+
+    found = field(model, atoms, precision)
+
+    assert found.energy == pytest.approx(atoms.get_potential_energy(), abs=tolerance, rel=0)
+    assert found.forces == pytest.approx(atoms.get_forces(), abs=tolerance)
+    assert found.virial == pytest.approx(atoms.info["virial"].reshape(3, 3), abs=3 * tolerance)
+
+
 def test_a_supercell_repeats_the_cell_whatever_the_order_of_its_atoms(model, box):
     small = box()
     large = small.repeat((3, 2, 2))  # enough hydrogens to be taken in chunks

@@ -11,9 +11,11 @@ from ase import Atoms
 from ase.calculators.lj import LennardJones
 from typer.testing import CliRunner
 
+import waterorder
 from waterorder.api.train import train_model
 from waterorder.cli import application
 from waterorder.core.errors import InputError, SimulationError
+from waterorder.core.system import by_molecule
 from waterorder.fitting.corpus import prepare
 from waterorder.fitting.recipe import Misfit
 from waterorder.fitting.scoring import compare, score
@@ -38,18 +40,34 @@ def gap(training):
     return np.sqrt(np.mean((exact - trained) ** 2))
 
 
-def test_the_commands_train_a_model_and_agree_on_its_errors(labelled, write_deepmd, tmp_path):
+@pytest.fixture(scope="module")
+def trained(images):
+    return waterorder.train(images, steps=600, test_share=0.1)
+
+
+def test_the_commands_give_the_numbers_of_the_functions(trained, labelled, images, write_deepmd, tmp_path):
     data, path = str(write_deepmd(labelled, tmp_path / "data")), str(tmp_path / "model.dp")
 
-    trained = CliRunner().invoke(application(), ["train", data, "--steps", "600", "--test-share", "0.1", "-o", path])
+    fitted = CliRunner().invoke(application(), ["train", data, "--steps", "600", "--test-share", "0.1", "-o", path])
     evaluated = CliRunner().invoke(application(), ["evaluate", path, data])
 
-    parts, whole = json.loads(trained.stdout), json.loads(evaluated.stdout)
+    parts, whole, force = json.loads(fitted.stdout), json.loads(evaluated.stdout), "force_mae_mev_per_angstrom"
     assert parts["test"]["force_rmse_mev_per_angstrom"] < 0.05 * 1000 * labelled.forces.std()
     assert parts["test"]["energy_rmse_mev_per_atom"] < 0.2 * 1000 * labelled.energies.std() / 48
-    pooled = sum(part["frames"] * part["force_mae_mev_per_angstrom"] for part in parts.values()) / 40
-    assert whole["force_mae_mev_per_angstrom"] == pytest.approx(pooled, rel=1e-4)
+    assert whole[force] == pytest.approx(sum(part["frames"] * part[force] for part in parts.values()) / 40, rel=1e-4)
+    assert parts["test"][force] == pytest.approx(trained.errors["test"][force].item(), rel=1e-4)
+    assert whole[force] == pytest.approx(waterorder.evaluate(trained, images)[force].item(), rel=1e-4)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["data", "model.curve.csv", "model.dp"]
+
+
+def test_a_model_trained_in_memory_conserves_energy_and_quenches(trained, images):
+    run = waterorder.simulate(images[0], potential=trained, temperature=300, steps=40, every=10, ensemble="nve")
+    minimum = waterorder.quench(images[0], potential=trained)
+
+    assert np.ptp(run["conserved_energy"].values) < 0.05 * np.ptp(run["kinetic_energy"].values)
+    assert minimum["converged"].item()
+    molecules = by_molecule(minimum["coordinates"].values[0])
+    assert np.linalg.norm(molecules[:, 1:] - molecules[:, :1], axis=-1) == pytest.approx(0.97, abs=0.02)
 
 
 def test_an_interrupted_training_resumes_bit_for_bit(corpus, tmp_path):

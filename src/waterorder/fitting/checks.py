@@ -63,7 +63,7 @@ def checked(systems: Sequence[Labelled], bad_frames: Policy = "stop") -> list[La
     kept = [system for system in kept if len(system)]
     report = "\n  ".join([*lines[:_LISTED], *([f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else [])])
     if lines and (bad_frames == "stop" or (bad_frames == "keep" and fatal) or not kept):
-        remedy = "" if not kept else "\nMend them, or set bad-frames to drop" + ("." if fatal else ", or to keep.")
+        remedy = "" if not kept else f"\nMend them, or set `bad_frames=drop`{'' if fatal else ' or `bad_frames=keep`'}."
         raise InputError(f"The data has bad frames (counted from 0):\n  {report}{remedy}")
     if lines:
         logger.warning(f"{'Left out' if bad_frames == 'drop' else 'Kept'} these frames (counted from 0):\n  {report}")
@@ -106,15 +106,15 @@ def _faults(system: Labelled) -> tuple[list[Fault], _Survey]:
     forces = ((survey.stiffness < STIFFNESS[0]) | (survey.stiffness > STIFFNESS[1])) & ~(lengths | overlap | swapped)
     faults = [
         Fault(~finite, "a position, cell, energy or force is NaN or infinite.", True),
-        Fault(flat, "the cell has no volume. For clusters use --cell none.", True),
+        Fault(flat, "the cell has no volume. For clusters use `cell=none`.", True),
         Fault(overlap, "atoms overlap: two are within 0.5 Å, or 1 Å if neither is hydrogen.", True),
         Fault(too_short, _wrong_lengths(survey.bond[too_short]), True),
         Fault(too_long, _wrong_lengths(survey.bond[too_long])),
-        Fault(swapped, "each hydrogen holds two other atoms. Are the elements swapped (see --types)?"),
+        Fault(swapped, "each hydrogen holds two other atoms. Are the elements swapped (see `types`)?"),
         Fault(
             forces,
             f"the forces give O-H bonds a stiffness of {_median(survey.stiffness[forces]):.3g}, not about 40 eV/Å². "
-            "They are in other units (see --energy-unit), are gradients, or belong to other atoms.",
+            "They are in other units (see `energy_unit`), are gradients, or belong to other atoms.",
         ),
     ]
     sound = ~np.any([fault.frames for fault in faults], axis=0)
@@ -122,7 +122,7 @@ def _faults(system: Labelled) -> tuple[list[Fault], _Survey]:
 
 
 def _wrong_lengths(bonds: np.ndarray) -> str:
-    return f"bonds to hydrogen are {_median(bonds):.3g} long, not about 1 Å. For other units see --length-unit."
+    return f"bonds to hydrogen are {_median(bonds):.3g} long, not about 1 Å. For other units see `length_unit`."
 
 
 def _outliers(system: Labelled, sound: np.ndarray, survey: _Survey) -> list[Fault]:

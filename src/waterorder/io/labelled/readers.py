@@ -52,7 +52,7 @@ class Reading(NamedTuple):
         if self.cell is None or str(self.cell).lower() == "none":
             return own if self.cell is None else None
         if isinstance(given := parse_cell(self.cell), Path):
-            raise InputError(f"--cell {given} lists a cell per step, which suits only CP2K's own files.")
+            raise InputError(f"`cell={given}` lists a cell per step, which suits only CP2K's own files.")
         return given
 
     def elements(self, labels: Any) -> np.ndarray:
@@ -60,7 +60,7 @@ class Reading(NamedTuple):
 
     def require_own_units(self, path: Path) -> None:
         if self.length_unit or self.energy_unit:
-            raise InputError(f"The format of {path} fixes its units. Leave out --length-unit and --energy-unit.")
+            raise InputError(f"The format of {path} fixes its units. Leave out `length_unit` and `energy_unit`.")
 
 
 class _Frame(NamedTuple):
@@ -78,7 +78,7 @@ def _systems(path: Path | str, frames: Iterable[_Frame]) -> list[Labelled]:
     groups: dict[Any, list[_Frame]] = {}
     for frame in frames:
         if not frame.elements.all():
-            raise InputError(f"{path}, frame {frame.number}: an atom is no element. Name each with --types.")
+            raise InputError(f"{path}, frame {frame.number}: an atom is no element. Name each with `types`.")
         group = groups.setdefault((np.sort(frame.elements).tobytes(), frame.cell is None), [])
         if group and (frame.elements != group[0].elements).any():
             order = np.argsort(frame.elements, kind="stable")[np.argsort(np.argsort(group[0].elements, kind="stable"))]
@@ -141,7 +141,7 @@ def deepmd(folder: Path, reading: Reading) -> list[Labelled]:
     given, used = parse_types(reading.types), np.unique(kinds[kinds >= 0]).tolist()
     if unnamed := [kind for kind in used if kind not in names and str(kind) not in given]:
         raise InputError(
-            f"{folder}: no type_map.raw names type {unnamed[0]}. Give the elements, as in --types 0=O,1=H."
+            f"{folder}: no type_map.raw names type {unnamed[0]}. Give the elements, as in `types=0=O,1=H`."
         )
     elements = np.zeros(max(used, default=0) + 1, int)
     elements[used] = [reading.elements([names[kind]])[0] if kind in names else given[str(kind)] for kind in used]
@@ -202,14 +202,31 @@ def _xyz_labels(comment: str, rows: list[str], prefix: str | None) -> dict[str, 
             keys = ["free_energy"]
         values = [np.asarray(found[key], float) for key in keys]
         if not keys and label in ("energy", "force"):
-            raise ValueError(f"it has no {prefix or ''}{label}. If the key has a prefix, give that with --key-prefix")
+            raise ValueError(f"it has no {prefix or ''}{label}. If the key has a prefix, give that with `key_prefix`")
         if any(value.shape != values[0].shape or not np.allclose(value, values[0], 0, 1e-5) for value in values[1:]):
-            raise ValueError(f"{' and '.join(keys)} differ. Choose with --key-prefix, such as ref_ or ''")
+            raise ValueError(f"{' and '.join(keys)} differ. Choose with `key_prefix`, such as ref_ or ''")
         if keys and label in ("virial", "stress"):
             labels[label] = voigt_6_to_full_3x3_stress(values[0]) if values[0].size == 6 else values[0].reshape(3, 3)
         elif keys:
             labels[label] = values[0].item() if label == "energy" else values[0]
     return labels
+
+
+def from_atoms(images: Iterable[Any]) -> list[Labelled]:
+    """ASE Atoms, each with a calculator that holds or computes its energy and forces."""
+
+    def frame(number: int, atoms: Any) -> _Frame:
+        try:
+            energy, forces = atoms.get_potential_energy(apply_constraint=False), atoms.get_forces(False)
+        except (AttributeError, RuntimeError) as error:
+            raise InputError(f"Frame {number} is no path, nor ASE Atoms with an energy and forces: {error}") from error
+        cell, virial = atoms.cell.array if atoms.pbc.any() else None, None
+        if atoms.pbc.all():
+            with suppress(NotImplementedError):
+                virial = -atoms.get_stress(voigt=False, apply_constraint=False) * atoms.get_volume()
+        return _Frame(number, atoms.numbers, atoms.positions, cell, energy, forces, virial)
+
+    return _systems("the Atoms", (frame(*item) for item in enumerate(images)))
 
 
 def n2p2(path: Path, reading: Reading) -> list[Labelled]:

@@ -10,23 +10,26 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from waterorder.core.errors import InputError
+from waterorder.core.errors import InputError, suggestion
 from waterorder.fitting.data import Labelled
-from waterorder.io.labelled import readers as formats
+from waterorder.io.labelled import readers
 from waterorder.io.netcdf import read_dataset, write_dataset
 from waterorder.io.trajectories.text import Truncated, opened
 
 _KNOWN = (
     "These are read: DeePMD folders (npy or raw), extxyz, n2p2's input.data, CP2K's -pos- and -frc- files, and with "
-    "--format whatever dpdata reads."
+    "`format` whatever dpdata reads."
 )
 _DPDATA_NAMES = {r"OUTCAR.*": "vasp/outcar", r"vasprun.*\.xml": "vasp/xml", r".*\.(hdf5|h5)": "deepmd/hdf5"}
 
 
-def read_labelled(paths: Sequence[str | Path], **options: Any) -> list[Labelled]:
-    """Read files and folders. The options are the fields of `labelled_formats.Reading`."""
-    reading = formats.Reading(**options)
-    systems, seen = [], set()
+def read_labelled(sources: Sequence[Any], **options: Any) -> list[Labelled]:
+    """Read files, folders and ASE Atoms. The options are the fields of `readers.Reading`."""
+    if unknown := sorted(options.keys() - readers.Reading._fields):
+        raise InputError(f"There is no option '{unknown[0]}'. {suggestion(unknown[0], readers.Reading._fields)}")
+    reading, seen = readers.Reading(**options), set()
+    paths = [source for source in sources if isinstance(source, str | os.PathLike)]
+    systems = readers.from_atoms(source for source in sources if not isinstance(source, str | os.PathLike))
     for path in map(Path, paths):
         if not path.exists():
             raise InputError(f"Cannot read {path}: there is no such file or folder.")
@@ -48,26 +51,26 @@ def read_labelled(paths: Sequence[str | Path], **options: Any) -> list[Labelled]
     return systems
 
 
-def _sources(path: Path, reading: formats.Reading) -> Iterator[tuple[Path, Any]]:
+def _sources(path: Path, reading: readers.Reading) -> Iterator[tuple[Path, Any]]:
     if reading.format:
-        yield path, formats.through_dpdata
+        yield path, readers.through_dpdata
     elif path.is_dir():
         folders = sorted(Path(folder) for folder, _, names in os.walk(path, followlinks=True) if "type.raw" in names)
         runs = sorted(path.glob("*-pos-*.xyz*"))
         if not folders and not runs:
             raise InputError(f"{path} holds no type.raw, at any depth, and no CP2K run. Name the files. {_KNOWN}")
-        yield from ((folder, formats.deepmd) for folder in folders)
-        yield from ((run, formats.cp2k) for run in runs if not folders)
+        yield from ((folder, readers.deepmd) for folder in folders)
+        yield from ((run, readers.cp2k) for run in runs if not folders)
     elif re.search(r"-(pos|frc)-.*\.xyz", path.name) and "properties=" not in _start(path).lower():
-        yield path.with_name(path.name.replace("-frc-", "-pos-")), formats.cp2k
+        yield path.with_name(path.name.replace("-frc-", "-pos-")), readers.cp2k
     elif path.suffix == ".nc":
         yield path, lambda path, _: read_systems(path)
     elif kind := next((kind for name, kind in _DPDATA_NAMES.items() if re.fullmatch(name, path.name)), None):
-        yield path, lambda path, reading: formats.through_dpdata(path, reading._replace(format=kind))
+        yield path, lambda path, reading: readers.through_dpdata(path, reading._replace(format=kind))
     elif re.search(r"^\s*begin\b", start := _start(path), re.MULTILINE | re.IGNORECASE):
-        yield path, formats.n2p2
+        yield path, readers.n2p2
     elif re.match(r"\s*\d+\s*\n", start):
-        yield path, formats.extxyz
+        yield path, readers.extxyz
     else:
         raise InputError(f"{path} is {'not in a known format' if start.strip() else 'empty'}. {_KNOWN}")
 
