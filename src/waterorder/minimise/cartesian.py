@@ -5,9 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Scalar
 
+from waterorder.minimise.freedom import Freedom
 from waterorder.potentials.contract import Positions
-
-_SAFE_COMPLIANCE = 0.01  # Å²/eV: half the step at which descent along an O-H stretch diverges
 
 
 def longest(vectors: Positions) -> Scalar:
@@ -26,11 +25,12 @@ class ConjugateGradient(NamedTuple):
     largest_move: Scalar  # Å
 
     @classmethod
-    def start(cls, positions: Positions, boldness: Scalar) -> "ConjugateGradient":
+    def start(cls, freedom: Freedom, positions: Positions, boldness: Scalar) -> "ConjugateGradient":
         zeros = jnp.zeros_like(positions)
-        return cls(positions, jnp.float64(0), zeros, zeros, jnp.float64(_SAFE_COMPLIANCE), positions, 0.05 * boldness)
+        length = jnp.float64(freedom.safe_compliance)
+        return cls(positions, jnp.float64(0), zeros, zeros, length, positions, 0.05 * boldness)
 
-    def update(self, forces: Positions, sound: Array) -> "ConjugateGradient":
+    def update(self, freedom: Freedom, forces: Positions, sound: Array) -> "ConjugateGradient":
         slope, first_slope = -jnp.vdot(forces, self.direction), -jnp.vdot(self.first_forces, self.direction)
         stuck = self.length * longest(self.direction) < 1e-7  # the slope is lost in rounding
         line_ends = sound & ((jnp.abs(slope) <= -0.2 * first_slope) | stuck)
@@ -45,7 +45,7 @@ class ConjugateGradient(NamedTuple):
         conjugate = jnp.where(jnp.vdot(conjugate, forces) > 0, conjugate, forces)
 
         direction = jnp.where(line_ends, conjugate, self.direction)
-        length = jnp.where(line_ends, 2 * _SAFE_COMPLIANCE, further * self.length)
+        length = jnp.where(line_ends, 2 * freedom.safe_compliance, further * self.length)
         length = jnp.minimum(length, self.largest_move / longest(direction))
         anchor = jnp.where(advances, self.trial, self.anchor)
         return ConjugateGradient(
@@ -54,7 +54,7 @@ class ConjugateGradient(NamedTuple):
             jnp.where(line_ends, forces, self.first_forces),
             direction,
             length,
-            anchor + length * direction,
+            freedom.displaced(anchor, length * direction),
             self.largest_move,
         )
 
@@ -67,10 +67,11 @@ class SteepestDescent(NamedTuple):
     boldness: Scalar
 
     @classmethod
-    def start(cls, positions: Positions, boldness: Scalar) -> "SteepestDescent":
+    def start(cls, freedom: Freedom, positions: Positions, boldness: Scalar) -> "SteepestDescent":
         return cls(positions, positions, boldness)
 
-    def update(self, forces: Positions, sound: Array) -> "SteepestDescent":
-        move = self.boldness * forces * jnp.minimum(_SAFE_COMPLIANCE, 0.02 / longest(forces))
+    def update(self, freedom: Freedom, forces: Positions, sound: Array) -> "SteepestDescent":
+        move = self.boldness * forces * jnp.minimum(freedom.safe_compliance, 0.02 / longest(forces))
         anchor = jnp.where(sound, self.trial, self.anchor)
-        return self._replace(anchor=anchor, trial=jnp.where(sound, anchor + move, (anchor + self.trial) / 2))
+        move = jnp.where(sound, move, (self.trial - anchor) / 2)
+        return self._replace(anchor=anchor, trial=freedom.displaced(anchor, move))

@@ -6,8 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Scalar
 
-from waterorder.minimise import molecular
-from waterorder.minimise.molecular import Move
+from waterorder.minimise.freedom import Freedom, Move
 from waterorder.potentials.contract import Positions
 
 _MEMORY = 50
@@ -56,13 +55,13 @@ class Lbfgs(NamedTuple):
     largest_move: Scalar
 
     @classmethod
-    def start(cls, positions: Positions, boldness: Scalar) -> "Lbfgs":
-        pairs, square = jnp.zeros((_MEMORY, positions.size)), jnp.zeros((_MEMORY, _MEMORY))
+    def start(cls, freedom: Freedom, positions: Positions, boldness: Scalar) -> "Lbfgs":
+        pairs, square = jnp.zeros((_MEMORY, freedom.size)), jnp.zeros((_MEMORY, _MEMORY))
         memory = Memory(pairs, pairs, square[0], square, jnp.float64(0.5), jnp.int32(0))
         return cls(positions, pairs[0], pairs[0], positions, memory, boldness * _LARGEST_MOVE)
 
-    def update(self, forces: Positions, sound: Array) -> "Lbfgs":
-        gradient = jax.lax.optimization_barrier(molecular.gradient(self.trial, forces))
+    def update(self, freedom: Freedom, forces: Positions, sound: Array) -> "Lbfgs":
+        gradient = jax.lax.optimization_barrier(freedom.gradient(self.trial, forces))
         # The trapezoid rule gives the energy change from the slopes at both ends.
         accepted = sound & (self.move @ (self.gradient + gradient) <= 0)
         memory = self.memory.remember(self.move, gradient - self.gradient, sound)
@@ -70,4 +69,4 @@ class Lbfgs(NamedTuple):
         move = memory.newton_step(gradient)
         limit = jnp.where(accepted, self.largest_move, 0.5 * jnp.abs(self.move).max())
         move = jax.lax.optimization_barrier(move * jnp.minimum(1, limit / jnp.abs(move).max()))
-        return Lbfgs(anchor, gradient, move, molecular.moved(anchor, move), memory, self.largest_move)
+        return Lbfgs(anchor, gradient, move, freedom.moved(anchor, move), memory, self.largest_move)
