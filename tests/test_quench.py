@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import waterorder
-from waterorder.api.quench import inherent_structures
 from waterorder.io.frames import water_frames
 from waterorder.io.models.naming import named
 from waterorder.minimise import METHODS, quench, quench_batch
@@ -48,15 +47,7 @@ def test_failures_are_retried_marked_and_do_not_touch_other_frames(reference, ca
     broken[1] += 3
     frames = water_frames([distorted, broken, minimum], None, time=[0, 25, 50])
 
-    (result,) = inherent_structures(
-        [frames],
-        potential="qtip4pf",
-        precision="single",
-        method="lbfgs",
-        tolerance_mev_per_angstrom=5,
-        max_evaluations=4,
-        threads=2,
-    )
+    result = waterorder.quench(iter([frames]), potential="qtip4pf", max_evaluations=4, threads=2)
 
     assert result["converged"].values.tolist() == [False, False, True]
     assert result["evaluations"].values.tolist() == [8, 2, 1]

@@ -1,69 +1,97 @@
-"""Inherent structures of frames: one frame per core on a CPU, and in batches on a GPU."""
+"""Inherent structures: `waterorder.quench`."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Literal, Unpack
 
-import jax
 import numpy as np
 import xarray as xr
 
-from waterorder.core.cell import is_similar
-from waterorder.io.frames import water_frames
+from waterorder.api.arguments import (
+    Progress,
+    Reading,
+    no_progress,
+    protect,
+    reader_options,
+    recorded_settings,
+    require_range,
+)
+from waterorder.core import limits, runtime
+from waterorder.core.errors import InputError, suggestion
+from waterorder.io.frames import count_frames, delivered, read_water, system_of, water_frames
 from waterorder.io.models.naming import named
-from waterorder.minimise import Quenched, quench, quench_batch
-from waterorder.potentials.contract import Potential, Status
-from waterorder.potentials.description import Precision
+from waterorder.minimise import METHODS, Quenched
+from waterorder.minimise.trajectory import Goal, Quencher, frames_per_chunk
+from waterorder.potentials.contract import Status
+from waterorder.potentials.description import Description, checked_precision
 
 log = logging.getLogger(__name__)
 
 
-def frames_per_chunk(threads: int = 1) -> int:
-    """How many frames keep the device busy."""
-    return 32 * threads if jax.default_backend() == "cpu" else 1024
-
-
-def inherent_structures(
-    chunks: Iterable[xr.Dataset],
+def quench(
+    frames: Any,
     *,
-    potential: str,
-    precision: Precision,
-    method: str,
-    tolerance_mev_per_angstrom: float,
-    max_evaluations: int | None,
-    threads: int = 1,
-    progress: Callable[[float], None] = lambda frames: None,
+    potential: Any,
+    output: str | Path | None = None,
+    method: Literal["lbfgs", "cg", "steepest"] = "lbfgs",
+    tolerance: float = 5.0,
+    max_evaluations: int | None = None,
+    precision: str = "single",
+    threads: int | None = None,
+    progress: Progress = no_progress,
+    **reading: Unpack[Reading],
+) -> xr.Dataset:
+    """Relax each frame until no force exceeds `tolerance`, in meV/Å. One that fails is kept, with `converged` false.
+
+    `frames` is a trajectory of any kind, or an iterator over Datasets of frames. The keywords are the options of
+    `waterorder quench`. The minima are returned. With `output` they are streamed there, and only their scalars return.
+    """
+    options, description, threads = reader_options(reading), named(potential), threads or runtime.available_cores()
+    if method not in METHODS:
+        raise InputError(f"`method` cannot be '{method}'. {suggestion(str(method), METHODS)}")
+    require_range(
+        "tolerance", tolerance, *limits.QUENCH_TOLERANCE[checked_precision(precision)], f" in {precision} precision"
+    )
+    if max_evaluations is not None:
+        require_range("max_evaluations", max_evaluations, 0, 10**9)
+    protect([output], [frames, *options.values(), *description.files])
+    settings = recorded_settings(
+        trajectory=frames,
+        potential=description.name,
+        method=method,
+        tolerance=tolerance,
+        max_evaluations=max_evaluations,
+        precision=precision,
+        **options,
+    )
+    goal, scalars = Goal(method, tolerance / 1000, max_evaluations), []
+
+    def chunks() -> Iterator[xr.Dataset]:
+        streamed = isinstance(frames, Iterator)
+        thermal = frames if streamed else read_water(frames, chunk=frames_per_chunk(threads), **options)
+        with progress("Quenching", None if streamed else count_frames(frames, **options)) as advance:
+            for minima in _relaxed(thermal, description, precision, goal, threads, advance):
+                scalars.append(minima.drop_dims(["atom", "spatial"]))
+                yield minima
+
+    whole = delivered(chunks(), output, settings)
+    return xr.concat(scalars, "frame") if whole is None else whole
+
+
+def _relaxed(
+    chunks: Iterable[xr.Dataset],
+    potential: Description,
+    precision: str,
+    goal: Goal,
+    threads: int,
+    advance: Callable[[float], None],
 ) -> Iterator[xr.Dataset]:
-    """Quench each chunk of frames. One that does not converge is kept, with `converged` false."""
-    goal = method, tolerance_mev_per_angstrom / 1000, max_evaluations
-    sized: Potential | None = None
-    sized_for: np.ndarray | None = None
-
-    def relax(sized: Potential, positions: np.ndarray, cell: np.ndarray | None) -> Quenched:
-        result = quench(sized, positions, cell, *goal)
-        progress(1)
-        return result
-
-    on_cpu = jax.default_backend() == "cpu"
-    with ThreadPoolExecutor(threads if on_cpu else 1) as pool:
-        for frames in chunks:
-            coordinates = frames["coordinates"].values
-            cells = frames["cell"].values if "cell" in frames else [None] * len(coordinates)
-            fixed = "cell" not in frames or np.all(cells == cells[0])
-            potentials = []
-            for positions, cell in zip(coordinates, cells, strict=True):
-                if sized is None or not is_similar(cell, sized_for):
-                    roomy = (
-                        cell if cell is None or fixed else 1.02 * cell
-                    )  # so that a breathing cell needs one compilation
-                    sized, sized_for = named(potential).build(positions, roomy, precision), cell
-                potentials.append(sized)
-            if fixed and not on_cpu:
-                results = quench_batch(potentials[0], coordinates, cells[0], *goal)
-                progress(len(results))
-            else:
-                results = list(pool.map(relax, potentials, coordinates, cells))
-            yield _minima(frames, results)
+    quencher = None
+    for frames in chunks:
+        quencher = quencher or Quencher(potential, potential.constrained(system_of(frames)), precision, goal, threads)
+        cells = frames["cell"].values if "cell" in frames else None
+        yield _minima(frames, quencher(frames["coordinates"].values, cells, advance))
 
 
 def _minima(frames: xr.Dataset, results: list[Quenched]) -> xr.Dataset:
@@ -78,3 +106,10 @@ def _minima(frames: xr.Dataset, results: list[Quenched]) -> xr.Dataset:
     }
     del columns["status"]
     return water_frames(cell=frames.get("cell"), **kept, **columns)
+
+
+def inherent_structures(
+    chunks: Iterable[xr.Dataset], *, tolerance_mev_per_angstrom: float, **settings: Any
+) -> Iterator[xr.Dataset]:
+    for chunk in chunks:
+        yield quench(iter([chunk]), tolerance=tolerance_mev_per_angstrom, **{"threads": 1} | settings)

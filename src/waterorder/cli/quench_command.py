@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from waterorder.api.arguments import protect, reader_options, recorded_settings, require_range
+import waterorder
 from waterorder.cli import options
-from waterorder.core import limits, runtime
+from waterorder.core import runtime
 
 
 @options.reads_trajectory
 def quench(
-    trajectory: Annotated[Path, Argument(metavar="TRAJ", help="Frames of pure water, in any format that we read.")],
+    trajectory: Annotated[Path, Argument(metavar="TRAJ", help="The frames, in any format that we read.")],
     potential: options.PotentialName,
     output: options.Output,
     method: Annotated[Literal["lbfgs", "cg", "steepest"], Option(help="The minimiser.")] = "lbfgs",
@@ -26,35 +26,11 @@ def quench(
     **reading: Any,
 ) -> None:
     """Relax each frame to its inherent structure, and write them to .nc or .extxyz."""
-    settings = recorded_settings(**{name: value for name, value in locals().items() if name != "reading"})
-    reading = reader_options(reading)
-    require_range("tolerance", tolerance, *limits.QUENCH_TOLERANCE[precision], f" in {precision} precision")
-    protect([output], [trajectory, *reading.values()])
+    given = {name: value for name, value in locals().items() if name not in ("trajectory", "threads", "reading")}
     threads = runtime.configure(threads)
-
-    from waterorder.api.quench import frames_per_chunk, inherent_structures
-    from waterorder.io.frames import count_frames, frame_writer, read_water
-    from waterorder.io.models.naming import named
-
-    named(potential)
-    converged = evaluations = 0
-    with frame_writer(output, settings) as append:
-        total = count_frames(trajectory, **reading)
-        with runtime.progress("Quenching", total) as advance:
-            for chunk in inherent_structures(
-                read_water(trajectory, chunk=frames_per_chunk(threads), **reading),
-                potential=potential,
-                precision=precision,
-                method=method,
-                tolerance_mev_per_angstrom=tolerance,
-                max_evaluations=max_evaluations,
-                threads=threads,
-                progress=advance,
-            ):
-                append(chunk)
-                converged += int(chunk["converged"].sum())
-                evaluations += int(chunk["evaluations"].sum())
+    minima = waterorder.quench(trajectory, **given, **reading, threads=threads, progress=runtime.progress)
     print(
-        f"{converged} of {total} frames converged, in {evaluations / total:.0f} force calls on average.",
+        f"{int(minima['converged'].sum())} of {minima.sizes['frame']} frames converged, "
+        f"in {float(minima['evaluations'].mean()):.0f} force calls on average.",
         file=sys.stderr,
     )
