@@ -47,7 +47,7 @@ counts, edges = np.histogram(
 g = counts / (len(atoms) * len(first) / np.linalg.det(cell) * 4 / 3 * np.pi * np.diff(edges**3))
 radii, peak = (edges[1:] + edges[:-1]) / 2, g.argmax()
 dip = peak + g[peak:].argmin()
-canonical = stats.gamma(simulation.state.degrees_of_freedom / 2, scale=units.BOLTZMANN * ROOM)
+canonical = stats.gamma(simulation.state.counts.freedoms / 2, scale=units.BOLTZMANN * ROOM)
 
 simulation.integrator = VelocityVerlet(0.5)
 free = joined(simulation.record(20_000, 10))

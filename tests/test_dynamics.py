@@ -60,10 +60,10 @@ def test_the_chain_conserves_its_energy_and_gives_the_canonical_kinetic_energy()
 
 def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit():
     whole, first = liquid(thermostat(), "qtip4pf", 8), liquid(thermostat(), "qtip4pf", 8)
-    potential = first.potential
+    second = liquid(thermostat(), "qtip4pf", 8)
     whole.advance(400)
     first.advance(173)
-    second = Simulation.resume(thermostat(), potential, first.checkpoint())
+    second.restore(first.checkpoint())
     second.advance(227)
 
     for name, value in whole.frame().items():
@@ -74,7 +74,8 @@ def test_a_restart_keeps_the_dipole_history():
     whole, first = liquid(VelocityVerlet(0.5)), liquid(VelocityVerlet(0.5))
     whole.advance(60)
     first.advance(23)
-    second = Simulation.resume(first.integrator, first.potential, first.checkpoint())
+    second = liquid(VelocityVerlet(0.5))
+    second.restore(first.checkpoint())
     second.advance(37)
 
     assert np.array_equal(second.frame()["coordinates"], whole.frame()["coordinates"])

@@ -8,11 +8,10 @@ import pytest
 from ase import Atoms
 
 import waterorder
-from waterorder.core import units
 from waterorder.core.errors import InputError
 from waterorder.descriptors import PAPER
-from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.dynamics.simulation import Simulation
+from waterorder.dynamics.launch import resume
+from waterorder.dynamics.run import NewBox, Run
 from waterorder.io.arrays import read_arrays
 from waterorder.io.frames import load_water
 from waterorder.io.labelled.reading import read_labelled
@@ -41,8 +40,7 @@ def test_a_shard_holds_the_descriptors_of_its_frames(samples):
 
 def test_a_restart_goes_on_with_its_conserved_energy(samples):
     saved = read_arrays(samples / "restart.nc")
-    thermostat = NoseHooverChain(0.5, units.BOLTZMANN * 260, 100.0)
-    simulation = Simulation.resume(thermostat, named("qtip4pf").build(saved["positions"], saved["cell"]), saved)
+    simulation = resume(Run(NewBox(16, 1.001), 260), named("qtip4pf"), saved)
     before = simulation.frame()
 
     simulation.advance(100)

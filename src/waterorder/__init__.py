@@ -29,4 +29,5 @@ def __getattr__(name: str) -> Any:
     """Load a function on first use, so that `waterorder --help` and the Snakefile do not wait for JAX or numba."""
     if name not in __all__:
         raise AttributeError(f"module 'waterorder' has no attribute {name!r}")
-    return getattr(import_module(f"waterorder.api.{name}"), name)
+    home = "studies.validation.standalone" if name == "validate" else f"api.{name}"  # it draws a study's page
+    return getattr(import_module(f"waterorder.{home}"), name)

@@ -102,8 +102,8 @@ def test_a_restart_is_exact_after_the_cell_has_outgrown_a_buffer():
     whole, first = gas(potential, pressure=2 * KT), gas(potential, pressure=2 * KT)
     whole.advance(900)
     first.advance(613)
-    second = Simulation.resume(THERMOSTAT, potential, first.checkpoint())
-    second.hold_pressure(first.barostat)
+    second = gas(potential, pressure=2 * KT)
+    second.restore(first.checkpoint())
     second.advance(287)
 
     assert first.potential.room > potential.room

@@ -10,7 +10,14 @@ from typer import Option
 Output = Annotated[Path, Option("--output", "-o", help="The file to write. Its extension sets the format.")]
 Threads = Annotated[int | None, Option(min=1, help="How many cores to use.  [default: all]")]
 Seed = Annotated[int, Option(min=0, help="The seed of all random choices.")]
-PotentialName = Annotated[str, Option("--potential", help="ttm3f, qtip4pf or the path of a .dp model.")]
+PotentialName = Annotated[
+    str,
+    Option(
+        "--potential",
+        help="A built-in model such as ttm3f or tip4p2005, a deep model, a force field (.top, .prmtop, .xml) "
+        "or an ASE calculator (.yaml).",
+    ),
+]
 Precision = Annotated[Literal["single", "double"], Option(help="Of the potential's inner kernels.")]
 
 Topology = Annotated[Path | None, Option(help="A file that names the atoms, for formats that do not (xtc, trr, dcd).")]

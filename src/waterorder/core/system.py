@@ -57,6 +57,12 @@ class System:
     def is_pure(self) -> bool:
         return len(self) == 3 * self.molecules
 
+    @property
+    def has_loose_hydrogen(self) -> bool:
+        """Whether a hydrogen that is no part of a water molecule can move."""
+        moving = self.numbers if self.frozen is None else self.numbers * ~self.frozen
+        return 1 in moving[3 * self.molecules :]
+
     def arranged(self, vectors: np.ndarray) -> np.ndarray:
         """Values over (..., atom, 3), from the source's order into the layout."""
         return vectors[..., self.places, :]
@@ -84,4 +90,4 @@ class System:
 
 def by_molecule(water: Any) -> Any:
     """Values of water atoms over (..., atom, 3), over (..., molecule, site, 3). The sites are O, H and H."""
-    return water.reshape(*water.shape[:-2], -1, len(WATER_NUMBERS), water.shape[-1])
+    return water.reshape(*water.shape[:-2], water.shape[-2] // 3, 3, water.shape[-1])

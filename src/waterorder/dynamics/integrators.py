@@ -1,46 +1,29 @@
-"""One step of molecular dynamics. The loops are in `simulation.py`."""
+"""One step of molecular dynamics. The loops are in `stretch.py`."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Scalar
+from jaxtyping import Scalar
 
-from waterorder.potentials.contract import Cell, Field, Positions, Potential
+from waterorder.dynamics.microstate import Microstate
+from waterorder.dynamics.motion import Motion
+from waterorder.potentials.contract import Potential
 
 CHAIN_LENGTH = 3
-
-
-class State(NamedTuple):
-    positions: Positions  # Å, never wrapped
-    momenta: Positions  # eV fs/Å
-    masses: Float[Array, "atom 1"]  # eV fs²/Å²
-    cell: Cell
-    field: Field
-    chain: Float[Array, "2 link"]  # the thermostat's coordinates, and its rates in 1/fs
-
-    @property
-    def kinetic_energy(self) -> Scalar:
-        return 0.5 * (self.momenta**2 / self.masses).sum()
-
-    @property
-    def degrees_of_freedom(self) -> int:
-        """Momentum is held at zero, and so is a cluster's angular momentum."""
-        return self.positions.size - (6 if self.cell is None else 3)
 
 
 class VelocityVerlet(NamedTuple):
     """Constant-energy dynamics: half kick, drift, half kick."""
 
     timestep: float  # fs
+    motion: Motion = Motion()
 
-    def step(self, potential: Potential, state: State) -> State:
-        momenta = state.momenta + 0.5 * self.timestep * state.field.forces
-        positions = state.positions + self.timestep * momenta / state.masses
-        field = potential(positions, state.cell, state.field.carry)
-        momenta = momenta + 0.5 * self.timestep * field.forces
-        return state._replace(positions=positions, momenta=momenta, field=field)
+    def step(self, potential: Potential, state: Microstate) -> Microstate:
+        motion, half = self.motion, 0.5 * self.timestep
+        state = motion.evaluate(potential, motion.drift(motion.kick(state, half), self.timestep))
+        return motion.settle(motion.kick(state, half))
 
-    def bath_energy(self, state: State) -> float:
+    def bath_energy(self, state: Microstate) -> float:
         return 0.0
 
 
@@ -50,18 +33,19 @@ class NoseHooverChain(NamedTuple):
     timestep: float  # fs
     thermal_energy: float  # kT, in eV
     relaxation_time: float  # fs; a link's inertia is its degrees of freedom times kT τ²
+    motion: Motion = Motion()
 
-    def step(self, potential: Potential, state: State) -> State:
-        return self._half_step(VelocityVerlet(self.timestep).step(potential, self._half_step(state)))
+    def step(self, potential: Potential, state: Microstate) -> Microstate:
+        return self._half_step(VelocityVerlet(self.timestep, self.motion).step(potential, self._half_step(state)))
 
-    def bath_energy(self, state: State) -> Scalar:
+    def bath_energy(self, state: Microstate) -> Scalar:
         """What the chain adds to the system's energy to make the conserved quantity."""
         coordinates, rates = state.chain
         per_freedom = self.thermal_energy * (coordinates + 0.5 * (self.relaxation_time * rates) ** 2)
-        return state.degrees_of_freedom * per_freedom[0] + per_freedom[1:].sum()
+        return state.counts.freedoms * per_freedom[0] + per_freedom[1:].sum()
 
-    def _half_step(self, state: State) -> State:
-        half, freedoms = 0.5 * self.timestep, state.degrees_of_freedom
+    def _half_step(self, state: Microstate) -> Microstate:
+        half, freedoms = 0.5 * self.timestep, state.counts.freedoms
         coordinates, rates = state.chain[0], list(state.chain[1])
 
         def kick(link: int, kinetic_energy: Scalar) -> None:

@@ -3,36 +3,72 @@
 from collections.abc import Sequence
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from waterorder.core.compiling import compiled
-from waterorder.dynamics.simulation import STRETCH, Simulation, stretch
+from waterorder.dynamics.simulation import Simulation
+from waterorder.dynamics.stretch import STRETCH, stretch
+from waterorder.potentials.contract import Status
+
+_LEG = 10 * STRETCH  # steps between looks at whether all is well
+
+_stretch_together = compiled(jax.vmap(stretch, (0, None, 0, None, 0, None)))
+_stacked = compiled(lambda trees: jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees))
 
 
 @compiled
-def _stretch_together(integrators: Any, potential: Any, states: Any, steps: jax.Array) -> tuple[list[Any], jax.Array]:
-    integrator, state = jax.tree.map(lambda *leaves: jnp.stack(leaves), *zip(integrators, states, strict=True))
-    state, _ = jax.vmap(stretch, (0, None, 0, None))(integrator, potential, state, steps)
-    return [jax.tree.map(lambda leaf: leaf[n], state) for n in range(len(states))], state.field.status.any()  # noqa: B023
+def _apart(tree: Any) -> list[Any]:
+    return [jax.tree.map(lambda leaf, n=n: leaf[n], tree) for n in range(len(tree.positions))]
 
 
 def advance_together(simulations: Sequence[Simulation], steps: int) -> None:
-    """`advance` for simulations that share a potential and a kind of integrator, such as a range of temperatures.
+    """`advance` for simulations of one potential and one kind of run, such as a range of temperatures and pressures.
 
-    Whatever is not routine, be it a barostat, a grown buffer or a failure, is left to each one's own `advance`.
+    Their potentials must be equal, as `launch.built_once` makes them. Those that differ, and any failure, are left
+    to each one's own `advance`.
     """
-    potential = simulations[0].potential
-    for simulation in simulations:
-        simulation.advance(0)
-    for done in range(0, steps, STRETCH):
-        count, failed = min(STRETCH, steps - done), True
-        if all(simulation.potential is potential and not simulation.barostat for simulation in simulations):
-            integrators, states = zip(*((each.integrator, each.state) for each in simulations), strict=True)
-            with jax.enable_x64():
-                states, failed = _stretch_together(integrators, potential, states, count)
-        for index, simulation in enumerate(simulations):
-            if failed:
+    for done in range(0, steps, _LEG):
+        count = min(_LEG, steps - done)
+        if not (_alike(simulations) and _leg(simulations, count)):
+            for simulation in simulations:
                 simulation.advance(count)
-            else:
-                simulation.state, simulation.step = states[index], simulation.step + count
+
+
+def _alike(simulations: Sequence[Simulation]) -> bool:
+    def kind(each: Simulation) -> Any:
+        each.advance(0)
+        phase = each.barostat and (each.barostat.interval, each.step % each.barostat.interval)
+        return phase, jax.tree.structure((each.integrator, each.state))
+
+    first = simulations[0].potential
+    return len(set(map(kind, simulations))) == 1 and all(
+        each.potential is first or eqx.tree_equal(each.potential, first) for each in simulations
+    )
+
+
+def _leg(simulations: Sequence[Simulation], steps: int) -> bool:
+    """Whether they could take these steps together. If not, none has moved."""
+    with jax.enable_x64():
+        integrators, states = _stacked([(each.integrator, each.state) for each in simulations])
+        done = 0
+        while done < steps:
+            plans = [each.next_stretch(each.step + done, each.step + steps) for each in simulations]
+            counts, moves, dues = zip(*plans, strict=True)
+            move = jax.tree.map(lambda *leaves: np.stack(leaves), *moves)
+            states, _ = _stretch_together(integrators, simulations[0].potential, states, counts[0], move, dues[0])
+            done += counts[0]
+        statuses, apart = np.asarray(states.field.status), _apart(states)
+        if not statuses.any():
+            for simulation, state in zip(simulations, apart, strict=True):
+                simulation.reach(state, steps)
+            return True
+        if set(statuses.tolist()) - {0, Status.OVERFLOW} or not simulations[0].can_enlarge:
+            return False
+        crowded = apart[statuses.argmax()]
+        for simulation in simulations:
+            simulation.enlarge(*jax.device_get((crowded.positions, crowded.cell)))
+            simulation.potential = simulations[0].potential
+    return _alike(simulations) and _leg(simulations, steps)

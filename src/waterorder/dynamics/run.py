@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from waterorder.core import limits
+from waterorder.core.errors import InputError
+from waterorder.potentials.description import Description
 
 if TYPE_CHECKING:
     import numpy as np
@@ -11,6 +16,10 @@ if TYPE_CHECKING:
     from waterorder.core.system import System
 
 Ensemble = Literal["nvt", "nve", "npt"]
+
+_SAFE_LONG_STEP = 1.0  # fs
+# The contracted beads times the temperature.
+_KEPT_KELVIN, _USUALLY_KEPT = {"qtip4pf": 2000.0}, 4400.0
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,7 @@ class NewBox:
     molecules: int
     density: float  # g/cm³
     ice: bool = False
+    heavy: bool = False  # D2O
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,3 +56,27 @@ class Run:
     per_axis: bool = False  # whether the barostat changes each lattice vector alone, as a crystal needs
     seed: int = 0
     precision: str = "single"
+    beads: int = 1  # of each atom's ring polymer; 1 is classical
+    contraction: int | None = None  # the beads on which the full potential is called, if not the usual number
+
+
+def usual_timestep(potential: Description, long: bool = False) -> float:
+    """In fs. With `long`, a flexible potential's is the longest that is known to be safe."""
+    return 2.0 if potential.geometry else _SAFE_LONG_STEP if long else limits.INNER_STEP
+
+
+def contracted_beads(run: Run, potential: Description) -> int:
+    """By default the ring keeps its modes up to the frequency at which the monomer surface holds all that matters."""
+    enough = 2 * math.ceil(_KEPT_KELVIN.get(potential.name, _USUALLY_KEPT) / run.temperature / 2 - 0.5) + 1
+    return min(run.contraction or enough, run.beads)
+
+
+def check_run(run: Run, rigid: bool) -> None:
+    if run.beads > 1 and rigid:
+        raise InputError("`beads` needs a flexible potential. A rigid model was fitted for classical nuclei.")
+    if run.contraction and (run.contraction > run.beads or (run.contraction < run.beads and run.contraction % 2 == 0)):
+        raise InputError("`contraction` must be an odd number below `beads`, or equal to it.")
+    kind = "rigid" if rigid else "ring" if run.beads > 1 else "flexible"
+    if run.timestep > (longest := limits.LONGEST_STEP[kind]):
+        cause = "turn the molecules too far" if rigid else "resonate with the O-H stretch"
+        raise InputError(f"A `timestep` of {run.timestep:g} fs would {cause}. Take at most {longest:g} fs.")

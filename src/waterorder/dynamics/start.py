@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from waterorder.core import units
+from waterorder.core import limits, units
 from waterorder.core.system import by_molecule
 from waterorder.dynamics.simulation import Simulation
 
@@ -49,10 +49,12 @@ def warm_up(simulation: Simulation, temperature: float, rng: np.random.Generator
     """Bring every mode of a fresh box to the temperature by redrawing the velocities often. The clock stays at 0.
 
     A global thermostat would take many picoseconds to pass the heat of bad contacts to the O-H stretches. This takes
-    2000 steps, and does not replace equilibration of the structure.
+    2000 steps of at most 0.5 fs, and does not replace equilibration of the structure.
     """
+    integrator = simulation.integrator
+    simulation.integrator = integrator._replace(timestep=min(integrator.timestep, limits.INNER_STEP))
     for steps in [7] * 50 + [33] * 50:
         simulation.draw_velocities(temperature, rng)
         simulation.advance(steps)
     simulation.draw_velocities(temperature, rng)
-    simulation.step = 0
+    simulation.integrator, simulation.step = integrator, 0

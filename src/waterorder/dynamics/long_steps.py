@@ -1,0 +1,45 @@
+"""Long steps: the potential is called once for several inner steps on the monomer surface.
+
+This is r-RESPA (Tuckerman, Berne and Martyna, J. Chem. Phys. 97, 1990). Where two long steps meet, the potential's
+force less the surface's acts for a long step and the surface's for an inner one, and those two kicks are taken as one.
+"""
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Scalar
+
+from waterorder.dynamics import monomer
+from waterorder.dynamics.microstate import Microstate
+from waterorder.dynamics.motion import Motion
+from waterorder.potentials.contract import Potential
+
+
+class LongSteps(Motion):
+    inner: int = eqx.field(static=True)  # steps for each call of the potential
+
+    def prepared(self, state: Microstate) -> Microstate:
+        return state._replace(monomer=monomer.TYPICAL)
+
+    def drift(self, state: Microstate, time: Scalar) -> Microstate:
+        short = time / self.inner
+
+        def inner_step(number: Scalar, state: Microstate) -> Microstate:
+            return self.inner_drift(self.inner_kick(state, short), short)
+
+        return lax.fori_loop(1, self.inner, inner_step, self.inner_drift(state, short), unroll=True)
+
+    def inner_drift(self, state: Microstate, time: Scalar) -> Microstate:
+        return Motion.drift(self, state, time)
+
+    def inner_kick(self, state: Microstate, time: Scalar) -> Microstate:
+        return state._replace(momenta=lax.optimization_barrier(state.momenta + time * _inner_forces(state)))
+
+    def evaluate(self, potential: Potential, state: Microstate) -> Microstate:
+        field = potential(state.positions, state.cell, state.field.carry)
+        return state._replace(field=field._replace(forces=field.forces - (1 - 1 / self.inner) * _inner_forces(state)))
+
+
+def _inner_forces(state: Microstate) -> Array:
+    _, gradient = monomer.energy_and_gradient(state.monomer, monomer.bonds_of(state.waters(state.positions)))
+    return jnp.asarray(monomer.on_atoms(gradient, len(state.positions)))
