@@ -7,14 +7,13 @@ rule classify:
     log:
         "logs/classify/{cells}.log",
     wildcard_constraints:
-        cells="|".join(map(re.escape, CLASSIFIER_JOBS)),
+        cells="|".join(map(re.escape, order.classifiers)),
     conda:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(classifier_cost),
+        **costs.resources(lambda w: order.classify_cost(w.cells)),
     params:
-        settings=classifier_settings,
-        code=classifier_code,
+        **task(lambda w: order.classify_task(w.cells)),
     script:
         "../workflow/scripts/classify.py"

@@ -1,16 +1,17 @@
+import re
 import sys
 from pathlib import Path
 
 import waterorder.settings
-from waterorder.pipeline import costs
-from waterorder.pipeline import ledger
+from waterorder.core.errors import InputError
+from waterorder.core.provenance import fingerprint
+from waterorder.pipeline import costs, ledger
 from waterorder.pipeline.job import export_location
 from waterorder.pipeline.stages import task
-from waterorder.core.errors import InputError
-from waterorder.studies.local_order.plan import READERS
-from waterorder.studies.local_order.plan import Plan
-from waterorder.core.provenance import fingerprint
+from waterorder.pipeline.upgrade import upgrade_records
 from waterorder.settings.files import read_config
+from waterorder.studies.local_order.learning_plan import MODEL, STRUCTURES, OrderPlan
+from waterorder.studies.local_order.plan import READERS, Plan, md_cost
 
 
 def or_exit(action):
@@ -24,15 +25,18 @@ def or_exit(action):
 or_exit(lambda: [read_config(path) for path in workflow.configfiles])
 settings = or_exit(lambda: waterorder.settings.load(config))
 plan = or_exit(lambda: Plan(settings))
+order = OrderPlan(plan)
 export_location()
 
 GPU = {"gpu": 1} if settings.gpu else {}  # among the resources of a rule that runs a potential
-TEMPERATURES = settings.temperatures
+STATES = plan.states
+TEMPERATURES = list(STATES)
+CLASSIFIER_JOBS = order.classifiers
 SCRIPTS = Path(workflow.current_basedir).parent / "workflow" / "scripts"
 
 
 wildcard_constraints:
-    temperature=r"[0-9.]+",
+    state="|".join(re.escape(state.folder) for state in STATES.values()),
     structure="thermal|inherent",
     phase="equilibration|production",
     segment=r"\d+",
@@ -48,18 +52,49 @@ def code(script, *also, without=()):
 
 
 def guard_results():
-    """As a module, leave Snakemake's records to the workflow that uses us."""
-    if (
-        workflow.is_main_process
-        and Path(workflow.main_snakefile).resolve() == SCRIPTS.resolve().parents[1] / "Snakefile"
-    ):
+    """As a module, leave the place of Snakemake's records to the workflow that uses us."""
+    if not workflow.is_main_process:
+        return
+    if Path(workflow.main_snakefile).resolve() == SCRIPTS.resolve().parents[1] / "Snakefile":
         ledger.keep_records_with_results()
         or_exit(lambda: ledger.verify(lambda path: any(rule.is_producer(path) for rule in workflow.rules)))
+    upgrade_records()
 
 
-def shards(structure, temperature):
-    return [f"results/descriptors/{structure}/T{temperature}/{block}.nc" for block in plan.blocks(temperature)]
+def state(wildcards):
+    """The name of a job's state."""
+    return plan.named_by(wildcards.state)
 
 
-def equilibration(temperature):
-    return [f"results/trajectories/T{temperature}/equilibration_{name}.nc" for name in plan.segments("equilibration")]
+def by_origin(files):
+    """Inputs of a costly job. Its task says where imported frames come from, so importing them again is no change."""
+    imported = plan.origins(files)
+    return [ancient(file) if file in imported else file for file in files]
+
+
+def shards(structure, name):
+    return [f"results/descriptors/{structure}/{STATES[name].folder}/{block}.nc" for block in plan.blocks(name)]
+
+
+def check_shard(name, block):
+    return [f"results/descriptors/inherent/{STATES[name].folder}/{block}.nc"]
+
+
+def equilibration(name):
+    return plan.segments(name, "equilibration")
+
+
+def classifier_shards(wildcards):
+    structures = sorted({"inherent"} | {cell.input for cell in order.classifiers[wildcards.cells]})
+    return {f"{s}_{name}": shards(s, name) for s in structures for name in order.classify_task(wildcards.cells).states}
+
+
+def chapters(wildcards):
+    """Those of the studies named as targets; for `all` or a file, of every study that the config sets up."""
+    targets = set(map(str, workflow.dag_settings.targets))
+    # A workflow that uses ours as a module may put a prefix on the rules' names.
+    studies = {study for study in STUDY_CHAPTERS for target in targets if target.endswith(study)}
+    if not studies or "all" in targets:
+        studies |= set(STUDY_CHAPTERS) if DEEP_POTENTIAL_ENABLED else {"local_order"}
+    wanted = dict.fromkeys(name for study, names in STUDY_CHAPTERS.items() if study in studies for name in names)
+    return [f"results/chapters/{name}.html" for name in wanted]

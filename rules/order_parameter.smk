@@ -1,13 +1,7 @@
-from waterorder.studies.local_order.learning_plan import OrderPlan
-from waterorder.studies.local_order.plan import DEEP_CODE
-
-order = OrderPlan(plan)
-
-
 rule fit_trees:
     """Gradient-boosted trees on every descriptor of the thermal frames, and their predictions for held-out frames."""
     input:
-        **{f"{s}_{t}": shards(s, t) for s in ("thermal", "inherent") for t in TEMPERATURES},
+        **{f"{s}_{name}": shards(s, name) for s in STRUCTURES for name in STATES},
     output:
         predictions="results/order_parameter/study/trees.nc",
     log:
@@ -18,8 +12,7 @@ rule fit_trees:
     resources:
         **costs.resources(lambda w: order.trees_cost()),
     params:
-        settings=order.fit_settings("trees") | {"temperatures": TEMPERATURES},
-        code=code("fit_trees.py"),
+        **task(order.trees_task()),
     script:
         "../workflow/scripts/fit_trees.py"
 
@@ -27,9 +20,9 @@ rule fit_trees:
 rule fit_graph:
     """Train the graph network. Its file is a model for `waterorder classify`."""
     input:
-        **order.files("study"),
+        **{key: by_origin(files) for key, files in order.files("study").items()},
     output:
-        model="results/order_parameter/model.nc",
+        model=MODEL,
     log:
         "logs/order_parameter/model.log",
     priority: 1  # the longest single job
@@ -39,9 +32,7 @@ rule fit_graph:
     resources:
         **costs.resources(lambda w: order.graph_cost("study", training=True)),
     params:
-        settings=order.fit_settings("graph") | {"origin": order.origin()},
-        ranges=order.ranges("study"),
-        code=code("fit_graph.py"),
+        **task(order.graph_task()),
     script:
         "../workflow/scripts/fit_graph.py"
 
@@ -50,7 +41,7 @@ rule apply_graph:
     """A graph network's predictions for the study's held-out frames, or for the transfer runs."""
     input:
         unpack(lambda w: order.files(w.runs)),
-        model=lambda w: order.model_files(w.network),
+        model=lambda w: [MODEL] if w.network == "graph" else [],
     output:
         predictions="results/order_parameter/{runs}/{network}.nc",
     log:
@@ -64,10 +55,7 @@ rule apply_graph:
     resources:
         **costs.resources(lambda w: order.graph_cost(w.runs, training=False)),
     params:
-        settings=lambda w: {"splitting": order.shared_settings()["splitting"] if w.runs == "study" else None},
-        ranges=lambda w: order.ranges(w.runs),
-        model=lambda w: order.model_checksum(w.network),
-        code=code("apply_graph.py"),
+        **task(lambda w: order.predict_task(w.runs)),
     script:
         "../workflow/scripts/apply_graph.py"
 
@@ -88,11 +76,10 @@ rule transfer_simulate:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: order.transfer_md_cost(w.run)),
+        **costs.resources(lambda w: md_cost(order.transfer_md_task(w.run))),
         **GPU,
     params:
-        settings=lambda w: order.transfer_md_settings(w.run),
-        code=code("simulate.py", without=DEEP_CODE),
+        **task(lambda w: order.transfer_md_task(w.run)),
     script:
         "../workflow/scripts/simulate.py"
 
@@ -100,7 +87,7 @@ rule transfer_simulate:
 rule transfer_quench:
     """Its labels, from its own potential."""
     input:
-        snapshots=lambda w: order.transfer_source("thermal", w.run).files,
+        snapshots=["results/transfer/{run}/thermal.nc"],
         model=[],
     output:
         inherent="results/transfer/{run}/inherent.nc",
@@ -115,8 +102,6 @@ rule transfer_quench:
         **costs.resources(lambda w: order.transfer_quench_cost(w.run)),
         **GPU,
     params:
-        settings=lambda w: order.transfer_quench_settings(w.run),
-        ranges=lambda w: order.transfer_source("thermal", w.run).ranges,
-        code=code("quench.py", without=DEEP_CODE),
+        **task(lambda w: order.transfer_quench_task(w.run)),
     script:
         "../workflow/scripts/quench.py"

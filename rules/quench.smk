@@ -1,23 +1,20 @@
 rule quench:
     """Relax one block of snapshots to their inherent structures."""
     input:
-        snapshots=lambda w: plan.quench_source(w.temperature, w.block).files,
-        model=plan.model_files(),
+        snapshots=lambda w: by_origin(plan.quench_source(state(w), w.block).files),
+        model=lambda w: plan.model_files(STATES[state(w)].potential),
     output:
-        inherent="results/inherent/T{temperature}/{block}.nc",
+        inherent="results/inherent/{state}/{block}.nc",
     log:
-        "logs/quench/T{temperature}/{block}.log",
+        "logs/quench/{state}/{block}.log",
     conda:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: plan.quench_cost(w.temperature, w.block)),
+        **costs.resources(lambda w: plan.quench_cost(state(w), w.block)),
         **GPU,
     params:
-        settings=lambda w: plan.quench_settings(w.block),
-        ranges=lambda w: plan.quench_source(w.temperature, w.block).ranges,
-        model=plan.model_checksum(),
-        code=code("quench.py", without=plan.unused_code()),
+        **task(lambda w: plan.quench_task(state(w), w.block)),
     script:
         "../workflow/scripts/quench.py"
 
@@ -25,19 +22,17 @@ rule quench:
 rule displace:
     """Add a little noise to a few snapshots, to see whether they still quench to the same labels."""
     input:
-        snapshots=lambda w: plan.source("thermal", w.temperature, w.block).files,
+        snapshots=lambda w: by_origin(plan.source("thermal", state(w), w.block).files),
     output:
-        displaced="results/displaced/T{temperature}/{block}.nc",
+        displaced="results/displaced/{state}/{block}.nc",
     log:
-        "logs/displace/T{temperature}/{block}.log",
+        "logs/displace/{state}/{block}.log",
     conda:
         "../envs/environment.yaml"
     threads: 1
     resources:
         **costs.resources(lambda w: costs.Cost(megabytes=500)),
     params:
-        settings=lambda w: plan.displacement_settings(w.temperature, w.block),
-        ranges=lambda w: plan.source("thermal", w.temperature, w.block).ranges,
-        code=code("displace.py"),
+        **task(lambda w: plan.displace_task(state(w), w.block)),
     script:
         "../workflow/scripts/displace.py"

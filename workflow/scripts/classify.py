@@ -1,9 +1,9 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
     from waterorder.classify.trials import evaluate
     from waterorder.io.netcdf import write_dataset
     from waterorder.studies.local_order.jobs.shards import Shards
 
-    settings = snakemake.params.settings
-    write_dataset(evaluate(Shards(dict(snakemake.input.items())), **settings), snakemake.output.accuracies, settings)
+    accuracies = evaluate(Shards(dict(snakemake.input.items())), task.states, **task.model_dump(exclude={"states"}))
+    write_dataset(accuracies, snakemake.output.accuracies, task.settings())

@@ -1,11 +1,8 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
-    from waterorder.io.frames import frame_writer
-    from waterorder.studies.local_order.jobs.displace import displaced
-    from waterorder.studies.local_order.jobs.snapshots import read_block
+with job(snakemake) as task:
+    from waterorder.io.frames import delivered
+    from waterorder.studies.local_order.jobs.snapshots import displaced, read_block
 
-    settings = snakemake.params.settings
-    with frame_writer(snakemake.output.displaced, settings) as append:
-        for frames in displaced(read_block(snakemake.input.snapshots, snakemake.params.ranges), **settings):
-            append(frames)
+    frames = displaced(read_block(snakemake.input.snapshots, task.ranges), task.displacement, task.seed)
+    delivered(frames, snakemake.output.displaced, task.settings())

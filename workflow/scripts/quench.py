@@ -1,13 +1,11 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
     from waterorder.api.quench import frames_per_chunk, inherent_structures
-    from waterorder.io.frames import frame_writer
+    from waterorder.io.frames import delivered
     from waterorder.studies.local_order.jobs.snapshots import read_block
 
-    snapshots = read_block(snakemake.input.snapshots, snakemake.params.ranges, frames_per_chunk())
-    settings = dict(snakemake.params.settings)
-    settings["potential"] = next(iter(snakemake.input.model), settings["potential"])
-    with frame_writer(snakemake.output.inherent, settings) as append:
-        for frames in inherent_structures(snapshots, **settings):
-            append(frames)
+    snapshots = read_block(snakemake.input.snapshots, task.ranges, frames_per_chunk())
+    options = task.model_dump(include={"precision", "method", "tolerance_mev_per_angstrom", "max_evaluations"})
+    options["potential"] = next(iter(snakemake.input.model), task.potential)
+    delivered(inherent_structures(snapshots, **options), snakemake.output.inherent, task.settings() | options)

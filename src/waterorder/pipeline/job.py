@@ -21,8 +21,8 @@ def export_location() -> None:
 
 
 @contextmanager
-def job(snakemake: Any) -> Iterator[None]:
-    """Run a workflow script within its threads, and record its outputs in the ledger.
+def job(snakemake: Any) -> Iterator[Any]:
+    """Run a workflow script within its threads, and record its outputs in the ledger. It yields the job's task.
 
     Messages go to its log. Warnings and a failure's cause go to the terminal too.
     """
@@ -39,7 +39,7 @@ def job(snakemake: Any) -> Iterator[None]:
         ledger.record(snakemake.output, finished=False)
         for output in snakemake.output:
             remove_leftovers(output)
-        yield
+        yield snakemake.params.get("task")
         ledger.record(snakemake.output, finished=True)
     except Exception as error:
         logger.exception("The job failed.")

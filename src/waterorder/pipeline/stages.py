@@ -4,6 +4,7 @@ Costly results outlive an upgrade. Raise a stage's version when its results were
 never for faster code or other last bits. tests/workflow/test_stages.py fails if that is forgotten.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -33,14 +34,18 @@ class Task(Section):
     stage: ClassVar[str | None] = None  # in VERSIONS. None is cheap work, repeated whenever the package changes.
     released_rules: ClassVar[tuple[str, ...]] = ()  # the rules whose results of version 0.1 it takes over
 
-    def record(self) -> dict[str, Any]:
-        """In the plain types that Snakemake compares."""
-        version = VERSIONS[self.stage] if self.stage else package_fingerprint()
-        return {"version": version, **self.model_dump(mode="json", exclude_defaults=True)}
+    def record(self, version: int | None = None) -> str:
+        """As text, since Snakemake compares no objects, and would heed the order of a dict."""
+        made_by = version or (VERSIONS[self.stage] if self.stage else package_fingerprint())
+        return json.dumps([made_by, self.model_dump(mode="json", exclude_defaults=True)], sort_keys=True)
+
+    def settings(self) -> dict[str, Any]:
+        """As its output records it."""
+        return self.model_dump(mode="json")
 
     @classmethod
     def from_release(cls, params: Mapping[str, Any]) -> Self:
-        """From the params of version 0.1: its `settings`, with `ranges` and `model_checksum` if the rule had them."""
+        """From the params of version 0.1: its `settings`, and any `ranges`, `model_checksum` and `origins`."""
         return cls.model_validate({name: value for name, value in params.items() if name in cls.model_fields})
 
 

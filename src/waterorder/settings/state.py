@@ -6,7 +6,8 @@ from waterorder.settings.section import Section
 class State(Section):
     name: str  # such as "300", "260_1000bar_spce_r2" or the user's own
     temperature_k: float
-    potential: str  # that made its frames, and quenches them
+    potential: str  # that quenches its frames
+    made_by: str | None = None  # the potential that made them, if that is known
     pressure_bar: float | None = None  # if the run is at constant pressure
     density_g_cm3: float | None = None  # if it is at constant volume, and simulated here
     replica: int = 1

@@ -1,17 +1,18 @@
-"""The jobs of the learned order parameters: fitting them, applying them, and the runs that test their transfer."""
+"""The jobs that learn the label: classifiers, learned order parameters, and the runs that test their transfer."""
 
 import math
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
-from waterorder.classify.shipped import SHIPPED, TRAINING_PS, TRAINING_RUN
+from waterorder.classify.grid import POOLED
+from waterorder.classify.shipped import TRAINING_PS, TRAINING_RUN
 from waterorder.core.provenance import seed_for
 from waterorder.pipeline import costs
-from waterorder.pipeline.ledger import checksum
 from waterorder.settings import temperature_name
 from waterorder.studies.local_order.plan import Plan, Source
+from waterorder.studies.local_order.tasks import ClassifyTask, GraphTask, MdTask, PredictTask, QuenchTask, TreesTask
 
-FOLDER = "results/order_parameter"
+MODEL = "results/order_parameter/model.nc"
 STRUCTURES = ("thermal", "inherent")
 
 
@@ -24,6 +25,7 @@ class TransferRun(NamedTuple):
 class OrderPlan:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.settings, transfer = plan, plan.settings, plan.settings.transfer
+        self.classifiers = self.settings.classify.jobs(list(plan.states))
         self.models = list(dict.fromkeys(self.settings.order_parameter.models))
         self.transfer_runs = {
             f"{system.potential}_{system.molecules}_T{temperature_name(kelvin)}": TransferRun(
@@ -46,7 +48,7 @@ class OrderPlan:
         return run == TRAINING_RUN and overlaps and not settings.trajectories
 
     def shared_settings(self) -> dict[str, Any]:
-        """What every fit needs, so that all use the stretches of the classifiers' honest split."""
+        """The fields of a `FitTask`."""
         splitting = {"validation_fraction", "test_fraction", "gap_fs", "block_fs"}
         return {
             "splitting": self.settings.classify.model_dump(include=splitting),
@@ -54,70 +56,84 @@ class OrderPlan:
             "seed": self.settings.seed,
         }
 
-    def fit_settings(self, model: str) -> dict[str, Any]:
-        return self.shared_settings() | {"model": getattr(self.settings.order_parameter, model).model_dump(mode="json")}
+    def classify_task(self, job: str) -> ClassifyTask:
+        scopes = {cell.scope for cell in self.classifiers[job]}
+        states = [name for name in self.plan.states if name in scopes or POOLED in scopes]
+        settings = self.shared_settings() | self.settings.classify.job_settings(self.classifiers[job])
+        return ClassifyTask(states=states, **settings)
 
-    def origin(self) -> str:
-        """Where the training frames come from, for the model's card."""
-        return "the user's trajectories" if self.settings.trajectories else f"MD with {self.settings.potential}"
+    def trees_task(self) -> TreesTask:
+        model = self.settings.order_parameter.trees
+        return TreesTask(**self.shared_settings(), states=list(self.plan.states), model=model)
 
-    def sources(self, runs: str) -> dict[str, Source]:
-        """The frames of the runs "study" or "transfer", keyed as "thermal_RUN" and "inherent_RUN"."""
-        if runs == "study":
-            return {f"{s}_{t}": self.plan.whole_run(s, t) for s in STRUCTURES for t in self.settings.temperatures}
-        return {f"{s}_{run}": self.transfer_source(s, run) for s in STRUCTURES for run in self.transfer_runs}
+    def graph_task(self) -> GraphTask:
+        states = self.plan.states
+        origins = ["the user's trajectories" if s.supplied else f"MD with {s.potential}" for s in states.values()]
+        return GraphTask(
+            **self.shared_settings(),
+            model=self.settings.order_parameter.graph.model_dump(),
+            origin=" and ".join(dict.fromkeys(origins)),
+            temperatures={name: state.temperature_k for name, state in states.items()},
+            ranges=self._ranges("study"),
+            origins=self.plan.origins(chain(*self.files("study").values())),
+        )
+
+    def predict_task(self, runs: str) -> PredictTask:
+        splitting = self.shared_settings()["splitting"] if runs == "study" else None
+        return PredictTask(splitting=splitting, ranges=self._ranges(runs))
 
     def files(self, runs: str) -> dict[str, list[str]]:
-        return {key: source.files for key, source in self.sources(runs).items()}
+        return {key: source.files for key, source in self._sources(runs).items()}
 
-    def ranges(self, runs: str) -> dict[str, list[str]]:
-        return {key: source.ranges for key, source in self.sources(runs).items()}
+    def _ranges(self, runs: str) -> dict[str, list[str]]:
+        return {key: source.ranges for key, source in self._sources(runs).items()}
 
-    def model_files(self, model: str) -> list[str]:
-        return [f"{FOLDER}/model.nc"] if model == "graph" else []
+    def _sources(self, runs: str) -> dict[str, Source]:
+        """The frames of the runs "study" or "transfer", keyed as "thermal_RUN" and "inherent_RUN"."""
+        if runs == "study":
+            return {f"{s}_{name}": self.plan.whole_run(s, name) for s in STRUCTURES for name in self.plan.states}
+        return {f"{s}_{run}": self._transfer_source(s, run) for s in STRUCTURES for run in self.transfer_runs}
 
-    def model_checksum(self, model: str) -> str:
-        return checksum(str(SHIPPED)) if model == "shipped" else ""
-
-    def transfer_source(self, structure: str, run: str) -> Source:
+    def _transfer_source(self, structure: str, run: str) -> Source:
         frames = f"{self._skipped}:" if structure == "thermal" else ":"
         return Source([f"results/transfer/{run}/{structure}.nc"], [frames])
 
-    def transfer_md_settings(self, run: str) -> dict[str, Any]:
+    def transfer_md_task(self, run: str) -> MdTask:
         """Its seed is its own, so a system like the study's gives an independent run."""
-        return {
-            **self.transfer_runs[run]._asdict(),
+        potential, molecules, temperature = self.transfer_runs[run]
+        return MdTask(
+            **self.plan.potential_fields(potential),
             **self.settings.md.model_dump(include={"density_g_cm3", "timestep_fs", "thermostat_time_fs"}),
-            "precision": self.settings.precision,
-            "seed": seed_for(self.settings.seed, "transfer", run),
-            "every": self._every,
-            "steps": self._every * (self._skipped + self.settings.transfer.snapshots),
-        }
+            molecules=molecules,
+            temperature_k=temperature,
+            seed=seed_for(self.settings.seed, "transfer", run),
+            every=self._every,
+            steps=self._every * (self._skipped + self.settings.transfer.snapshots),
+        )
 
-    def transfer_quench_settings(self, run: str) -> dict[str, Any]:
-        return self.plan.quench_settings("0000") | {"potential": self.transfer_runs[run].potential}
-
-    def transfer_md_cost(self, run: str) -> costs.Cost:
-        potential, molecules, _ = self.transfer_runs[run]
-        steps = self.transfer_md_settings(run)["steps"] + 2000
-        return costs.force_calls(steps, potential, self.settings.precision, molecules)
+    def transfer_quench_task(self, run: str) -> QuenchTask:
+        return self.plan.quench_of(self._transfer_source("thermal", run), self.transfer_runs[run].potential)
 
     def transfer_quench_cost(self, run: str) -> costs.Cost:
         potential, molecules, _ = self.transfer_runs[run]
         count, method = self.settings.transfer.snapshots, self.settings.quench.method
         return costs.quenches(count, method, potential, self.settings.precision, molecules)
 
-    def samples(self, runs: str) -> int:
+    def _samples(self, runs: str) -> int:
         if runs == "study":
-            return sum(map(self.plan.samples, self.settings.temperatures))
+            return sum(map(self.plan.samples, self.plan.states))
         return sum(run.molecules for run in self.transfer_runs.values()) * self.settings.transfer.snapshots
 
+    def classify_cost(self, job: str) -> costs.Cost:
+        samples = sum(map(self.plan.samples, self.classify_task(job).states))
+        return costs.Cost(*self.settings.classify.job_cost(self.classifiers[job], samples))
+
     def trees_cost(self) -> costs.Cost:
-        trees, samples = self.settings.order_parameter.trees, self.samples("study")
+        trees, samples = self.settings.order_parameter.trees, self._samples("study")
         return costs.Cost(samples * (1e-4 + 5e-7 * trees.max_trees * len(trees.leaves)), 1.5e-3 * samples)
 
     def graph_cost(self, runs: str, training: bool) -> costs.Cost:
-        graph, samples = self.settings.order_parameter.graph, self.samples(runs)
+        graph, samples = self.settings.order_parameter.graph, self._samples(runs)
         size = max(graph.layers * graph.neighbours * max(graph.width / 32, 1) ** 2, 200)
         passes, largest = (2 + 3 * graph.epochs if training else 2), max(self.plan.molecules.values())
         return costs.Cost(120 + 1e-6 * size * samples * passes, 1000 + 5e-4 * samples + 3e-3 * size * largest)

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import xarray as xr
 
 from waterorder.classify.graph.runs import QuenchedRun
 from waterorder.classify.labels import converged
 from waterorder.descriptors import describe_frames
+from waterorder.io.frames import system_of
 from waterorder.studies.local_order.jobs.snapshots import read_block
 
 
@@ -16,24 +18,25 @@ def read_runs(files: Mapping[str, Sequence[str]], ranges: Mapping[str, Sequence[
     for name in (key.removeprefix("thermal_") for key in ranges if key.startswith("thermal_")):
         thermal, inherent = (read_block(files[key], ranges[key]) for key in (f"thermal_{name}", f"inherent_{name}"))
         times, cells, molecules = _joined(
-            [(chunk["time"].values, chunk["cell"].values, chunk["coordinates"].values) for chunk in thermal]
+            [(chunk["time"].values, chunk["cell"].values, _waters(chunk)) for chunk in thermal]
         )
         lsi, relaxed_cells, minima = _joined(
             [
                 (
                     np.where(converged(chunk)[:, None], describe_frames(chunk, ["lsi"])["lsi"].values, np.nan),
                     chunk["cell"].values,
-                    chunk["coordinates"].values,
+                    _waters(chunk),
                 )
                 for chunk in inherent
             ]
         )
-        minima = minima @ np.linalg.solve(
-            relaxed_cells, cells
-        )  # a user's minimiser may have turned or relaxed the cell
-        shape = len(times), -1, 3, 3
-        runs[name] = QuenchedRun(times, cells, molecules.reshape(shape), minima.reshape(shape), lsi)
+        minima = minima @ np.linalg.solve(relaxed_cells, cells)  # a user's minimiser may have changed the cell
+        runs[name] = QuenchedRun(times, cells, molecules, minima, lsi)
     return runs
+
+
+def _waters(frames: xr.Dataset) -> np.ndarray:
+    return system_of(frames).waters(frames["coordinates"].values)
 
 
 def _joined(chunks: Sequence[tuple[np.ndarray, ...]]) -> list[np.ndarray]:

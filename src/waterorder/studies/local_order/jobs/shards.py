@@ -1,15 +1,23 @@
 """A study's descriptor shards, joined in time, a few variables at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from waterorder.core.errors import InputError
+from waterorder.descriptors import describe_frames
+from waterorder.descriptors.sets import NUMERIC, PAPER
 from waterorder.io.netcdf import read_dataset
 
 Paths = Sequence[str | Path]
+
+
+def shard_of(chunks: Iterable[xr.Dataset], structure: str) -> xr.Dataset:
+    """The descriptors that the study needs of "thermal" or "inherent" frames."""
+    names = NUMERIC if structure == "thermal" else PAPER
+    return xr.concat([describe_frames(frames, names) for frames in chunks], "frame")
 
 
 def join(paths: Paths, names: Sequence[str], optional: Sequence[str] = ()) -> xr.Dataset:

@@ -1,8 +1,9 @@
-"""Reading the snapshots of one block, which may lie in several files."""
+"""The snapshots of one block, which may lie in several files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from waterorder.io.frames import read_water
@@ -12,3 +13,11 @@ def read_block(files: Sequence[str | Path], ranges: Sequence[str], chunk: int = 
     """Chunks of frames, given each file's START:STOP:STEP."""
     for file, frames in zip(files, ranges, strict=True):
         yield from read_water(file, frames=frames, chunk=chunk)
+
+
+def displaced(chunks: Iterable[xr.Dataset], displacement: float, seed: int) -> Iterator[xr.Dataset]:
+    """Each coordinate gains Gaussian noise whose standard deviation is `displacement`, in Å."""
+    rng = np.random.default_rng(seed)
+    for frames in chunks:
+        coordinates = frames["coordinates"]
+        yield frames.assign(coordinates=coordinates.copy(data=rng.normal(coordinates.values, displacement)))

@@ -1,0 +1,70 @@
+"""Taking over a results folder of version 0.1, whose jobs recorded a hash of their code and untyped settings."""
+
+import ast
+import json
+from base64 import urlsafe_b64decode
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from waterorder.core.atomic import replacing
+from waterorder.pipeline.stages import Task
+
+_RECORDS = Path(".snakemake/metadata")
+_CODE_HASH, _CHECKSUM = 16, 64  # their lengths
+
+
+def upgrade_records() -> None:
+    """Rewrite Snakemake's record of each costly result as today's task would, whatever the config says now.
+
+    Snakemake then repeats it only if the config differs. Cheap results keep their old records, and so are repeated.
+    """
+    folder = _RECORDS.resolve()
+    done = folder.with_name("waterorder_records")
+    if done.exists() or not folder.exists():
+        return
+    kinds = {rule: kind for kind in _subclasses(Task) for rule in kind.released_rules}
+    records = dict(_released(folder))
+    by_output = {_output(path.relative_to(folder)): record for path, record in records.items()}
+    for path, record in records.items():
+        # A workflow that uses ours as a module may have put a prefix on the rules' names.
+        if rules := [rule for rule in kinds if f"_{record['rule']}".endswith(f"_{rule}")]:
+            imported = [file for file in record["input"] if "results/imported/" in file and file in by_output]
+            origins = {file[file.rindex("results/") :]: _params(by_output[file]) for file in imported}
+            task = kinds[max(rules, key=len)].from_release(_params(record) | {"origins": origins})
+            with replacing(path) as temporary:
+                temporary.write_text(json.dumps(record | {"params": [repr(task.record(version=1))]}))
+    done.write_text("released" if records else "new")
+
+
+def _subclasses(kind: type[Task]) -> Iterator[type[Task]]:
+    for subclass in kind.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _released(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with suppress(ValueError):  # a record that a crash cut short, as Snakemake itself does
+            record = json.loads(path.read_text())
+            if any(len(text) == _CODE_HASH + 2 and text.strip("'").isalnum() for text in record["params"] or []):
+                yield path, record
+
+
+def _output(name: Path) -> str:
+    """Snakemake names a record by its output's path in base 64, cut into folders if that is long."""
+    return urlsafe_b64decode("".join(part.lstrip("@") for part in name.parts)).decode()
+
+
+def _params(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Snakemake keeps the values without their names, so their types must tell them apart."""
+    params: dict[str, Any] = {}
+    for value in map(ast.literal_eval, record["params"]):
+        if isinstance(value, str):
+            params |= {"model_checksum": value} if len(value) == _CHECKSUM else {}
+        elif isinstance(value, list) or all(key.startswith(("thermal_", "inherent_")) for key in value):
+            params["ranges"] = value
+        else:
+            params |= value
+    return params
