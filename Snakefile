@@ -23,24 +23,28 @@ rule all:
     default_target: True
     input:
         "results/report.html",
+        chapters,
 
 
 rule local_order:
     """Two kinds of local order: simulate, quench, describe, classify."""
     input:
         "results/report.html",
+        chapters,
 
 
 rule deep_potential:
     """How much data a deep potential needs: gather, train, sweep, cross-validate."""
     input:
         "results/report.html",
+        chapters,
 
 
 rule validation:
     """Whether a potential can be trusted: simulate, observe, judge, and mend by active learning."""
     input:
         "results/report.html",
+        chapters,
 
 
 guard_results()
