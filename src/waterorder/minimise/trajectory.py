@@ -14,6 +14,7 @@ from waterorder.minimise.batch import quench_batch
 from waterorder.minimise.driver import Quenched, quench
 from waterorder.potentials.contract import Potential
 from waterorder.potentials.description import Description
+from waterorder.potentials.external import External
 
 _ROOM = 1.02  # for a cell that breathes, so that it needs one compilation
 
@@ -53,6 +54,8 @@ class Quencher:
             advance(1)
             return result
 
+        if isinstance(self._potential, External):
+            return list(map(relax, range(len(snapshots))))
         if jax.default_backend() == "cpu":
             with ThreadPoolExecutor(self.threads) as pool:
                 return list(pool.map(relax, range(len(snapshots))))

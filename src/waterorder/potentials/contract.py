@@ -29,6 +29,7 @@ class Status(IntFlag):
     TOO_MANY_NEIGHBOURS = 16
     RUNAWAY = 32
     OVERLAP = 64
+    FAILED = 128
 
     def explain(self) -> str:
         causes = self & ~Status.OVERFLOW or self  # any other fault can overflow a buffer as a side effect
@@ -43,6 +44,7 @@ _CAUSES = {
     Status.TOO_MANY_NEIGHBOURS: "an atom has more neighbours than the model's `sel` allows",
     Status.RUNAWAY: "the temperature ran away",
     Status.OVERLAP: "two atoms came closer than 0.5 Å (1 Å if neither is hydrogen)",
+    Status.FAILED: "the program that gives the forces failed",
 }
 MAX_ENLARGEMENTS = 8  # an overflow that outlasts so many is a collapse
 

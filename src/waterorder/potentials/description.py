@@ -25,12 +25,13 @@ class Description:
     milliseconds: float  # a generous time for one call on 128 molecules, in single precision
     files: tuple[str, ...] = ()  # all that it is read from
     geometry: Geometry | None = None  # if its water is rigid
-    molecular: bool = True  # whether it needs whole molecules in the layout, or else takes atoms as they come
+    molecular: bool = True  # whether it takes only pure water in the layout, or else any atoms as they come
     fitted: bool = False  # whether it knows only sound water, so that the contacts of a random packing would break it
+    constrainer: Callable[[System], System] | None = None  # if only its file says what is rigid
 
     def constrained(self, system: System) -> System:
         """The system as this potential moves it, with its water rigid or flexible."""
-        return replace(system, geometry=self.geometry)
+        return self.constrainer(system) if self.constrainer else replace(system, geometry=self.geometry)
 
     def build(
         self, positions: np.ndarray, cell: np.ndarray | None, precision: str = "single", system: System | None = None

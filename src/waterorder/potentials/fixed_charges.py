@@ -6,12 +6,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from waterorder.core.units import KCAL_PER_MOL
+from waterorder.core.units import KCAL_PER_MOL, KJ_PER_MOL
 from waterorder.potentials.four_site import Model
 from waterorder.potentials.rigid_models import RigidModel
 from waterorder.potentials.van_der_waals import ATOMS, HYDROGENS, VanDerWaals, lennard_jones
 
-_KJ_PER_MOL = KCAL_PER_MOL / 4.184
 _COULOMB = 332.0637133 * KCAL_PER_MOL
 
 
@@ -28,11 +27,11 @@ def four_site_model(rigid: RigidModel) -> Model:
 
 
 def _van_der_waals(rigid: RigidModel) -> tuple[VanDerWaals, ...]:
-    oxygens = lennard_jones(rigid.sigma, rigid.epsilon * _KJ_PER_MOL)
+    oxygens = lennard_jones(rigid.sigma, rigid.epsilon * KJ_PER_MOL)
     if not rigid.hydrogen_epsilon:
         return (VanDerWaals(oxygens),)
-    hydrogens = lennard_jones(rigid.hydrogen_sigma, rigid.hydrogen_epsilon * _KJ_PER_MOL)
-    depth = math.sqrt(rigid.epsilon * rigid.hydrogen_epsilon) * _KJ_PER_MOL
+    hydrogens = lennard_jones(rigid.hydrogen_sigma, rigid.hydrogen_epsilon * KJ_PER_MOL)
+    depth = math.sqrt(rigid.epsilon * rigid.hydrogen_epsilon) * KJ_PER_MOL
     mixed = lennard_jones((rigid.sigma + rigid.hydrogen_sigma) / 2, depth)
     # A term acts among all of its sites. So the O-H term acts among all atoms, and like pairs give it back.
     returned = tuple((-c, n) for c, n in mixed)

@@ -1,42 +1,47 @@
 """A potential's description from what the user calls it. The config uses this, so it loads no array library."""
 
-from __future__ import annotations
-
 import os
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from waterorder.core.errors import InputError, suggestion
-from waterorder.potentials.description import Description, Precision
+from waterorder.io.models import calculators, deepmd, force_fields
+from waterorder.potentials.description import Description
 from waterorder.potentials.registry import BUILT_IN
 
-if TYPE_CHECKING:
-    import numpy as np
-
-    from waterorder.core.system import System
-    from waterorder.potentials.contract import Potential
+_FILES = {
+    deepmd.SUFFIXES: deepmd.deep_description,
+    force_fields.SUFFIXES: force_fields.force_field,
+    calculators.SUFFIXES: calculators.from_file,
+}
 
 
 def named(potential: Any) -> Description:
-    """No file is opened until the potential is built."""
+    """From a built-in name, a path, `{calculator, arguments}`, an ASE calculator or an OpenMM system.
+
+    No model is loaded until the potential is built.
+    """
+    if isinstance(ours := getattr(potential, "potential", None), Description):  # one of our own calculators
+        return ours
     if isinstance(potential, Description):
         return potential
-    name = os.fspath(potential)
+    if isinstance(potential, Mapping):
+        return calculators.from_mapping(potential)
+    if hasattr(potential, "get_forces"):
+        return calculators.from_object(potential)
+    if hasattr(potential, "getNumConstraints"):
+        return force_fields.force_field(potential)
+    name = os.fspath(potential) if isinstance(potential, os.PathLike) else str(potential)
     if name in BUILT_IN:
         return BUILT_IN[name]
-    if is_file(name):
-        return Description(name, f"the model {name}", partial(_deep, name), 30.0, (name,), molecular=False, fitted=True)
-    hint = suggestion(name.lower(), BUILT_IN)
-    raise InputError(f"The potential '{name}' is neither built in nor the path of a .dp model. {hint}")
+    for suffixes, describe in _FILES.items():
+        if name.endswith(suffixes):
+            return describe(name)
+    endings = ", ".join(suffix for suffixes in _FILES for suffix in suffixes)
+    hint = suggestion("".join(filter(str.isalnum, name.lower())), BUILT_IN)
+    raise InputError(f"The potential '{name}' is neither built in nor a file that ends in {endings}. {hint}")
 
 
 def is_file(name: str) -> bool:
     """Whether a name is that of a potential's file."""
-    return name.endswith(".dp")
-
-
-def _deep(path: str, system: System, positions: np.ndarray, cell: np.ndarray | None, precision: Precision) -> Potential:
-    from waterorder.io.models.dp import read_model
-    from waterorder.potentials import deep
-
-    return deep.build(read_model(path), system.numbers, positions, cell, precision)
+    return any(map(name.endswith, _FILES))
