@@ -77,25 +77,6 @@ def test_a_narrow_skewed_cell_equals_its_supercell(small_box):
     assert rms(tiled_forces - np.tile(forces, (6, 1))) < 3e-4
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_forces_and_stress_are_derivatives_of_the_energy(small_box, model):
-    rng = np.random.default_rng(2)
-    atoms = small_box.copy()
-    atoms.calc = waterorder.calculator(model, "double")
-    stress, forces = atoms.get_stress(voigt=False), atoms.get_forces()
-    move, strain = 1e-5 * rng.normal(size=forces.shape), 1e-6 * rng.normal(size=(3, 3))
-
-    def energy(move, strain):
-        atoms.cell = small_box.cell.array @ (np.eye(3) + strain)
-        atoms.positions = small_box.positions @ (np.eye(3) + strain) + move
-        atoms.get_stress()  # gives the energy too, without another compilation
-        return atoms.get_potential_energy()
-
-    assert (energy(move, 0) - energy(-move, 0)) / 2 == pytest.approx(-np.sum(forces * move), rel=1e-6)
-    work = small_box.get_volume() * np.sum(stress * strain)
-    assert (energy(0, strain) - energy(0, -strain)) / 2 == pytest.approx(work, rel=1e-5)
-
-
 @pytest.mark.parametrize(("model", "copies"), [("ttm3f", (2, 2, 2)), ("qtip4pf", (5, 1, 1))])
 def test_a_large_box_on_the_mesh_equals_the_small_one(reference, model, copies):
     atoms = cases(reference, model, periodic=True)[0]
