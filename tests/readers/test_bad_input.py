@@ -27,23 +27,23 @@ def test_missing_cell(sample, save, tmp_path):
     bare = ase.Atoms(sample.symbols, sample.positions)
 
     for source in (save("a.xyz", sample.xyz()), save("a.pdb", placeholder), bare):
-        assert re.search("no cell.*--cell", refusal(source))
+        assert re.search("no cell.*`cell=", refusal(source))
         sample.check(source, tolerance=0.01, cell=sample.option)
 
 
 def test_a_filled_cell_that_is_marked_as_not_periodic_is_ambiguous(sample):
     sample.atoms.pbc = False
 
-    assert "--cell none" in refusal(sample.atoms)
+    assert "`cell=none`" in refusal(sample.atoms)
 
 
 def test_missing_or_wrong_types(sample, save):
     path = save("a.lammpstrj", sample.dump())
 
-    assert re.search("types 1, 2 .*--types", refusal(path))
-    assert re.search("types 2 .*--types", refusal(path, types="1=O"))
+    assert re.search("types 1, 2 .*`types`", refusal(path))
+    assert re.search("types 2 .*`types`", refusal(path, types="1=O"))
     assert "swapped" in refusal(path, types="1=H,2=O")
-    assert "--types" in refusal(path, types="1=O,2=O")
+    assert "`types`" in refusal(path, types="1=O,2=O")
     assert "'Ow' is not an element" in refusal(path, types="1=Ow,2=H")
     assert "none of the file's atom types" in refusal(path, types="OW=O")
 
@@ -54,13 +54,13 @@ def test_wrong_units_are_named_and_mended(sample, save, unit, size, hydrogens):
     atoms = sample.atoms[:: 1 if hydrogens else 3]
     atoms.set_cell(atoms.cell / size, scale_atoms=True)
 
-    assert f"--length-unit {unit}" in refusal(atoms)
+    assert f"`length_unit={unit}`" in refusal(atoms)
     sample.check(atoms, length_unit=unit)
 
 
 @pytest.mark.parametrize("factor", [0.1, 0.53, 0.9, 1.1, 1.89])
 def test_wrong_cell(sample, save, factor):
-    assert "--cell" in refusal(save("a.xyz", sample.xyz()), cell=sample.cell * factor)
+    assert "`cell`" in refusal(save("a.xyz", sample.xyz()), cell=sample.cell * factor)
 
 
 def test_overlapping_atoms(sample):
@@ -74,12 +74,12 @@ def test_topology_missing_or_mismatched(sample, cubic, tmp_path):
     path = sample.write(tmp_path / "a.xtc")
     reordered = sample.write(tmp_path / "b.gro", names=("HW1", "OW", "HW2"))
 
-    assert "--topology" in refusal(path)
+    assert "`topology`" in refusal(path)
     assert re.search("432 atoms.*384", refusal(path, topology=cubic.path))
-    assert "--topology" in refusal(path, topology=reordered)
+    assert "`topology`" in refusal(path, topology=reordered)
 
 
-@pytest.mark.parametrize("content", [b"", b"\n \n", gzip.compress(b"")])
+@pytest.mark.parametrize("content", [b"", b"\n \n", gzip.compress(b"", mtime=0)], ids=["nothing", "blank", "gzip"])
 @pytest.mark.parametrize("name", ["a.xyz", "a.xtc", "XDATCAR"])
 def test_empty_file(save, name, content):
     assert "is empty" in refusal(save(name, content))
@@ -87,12 +87,12 @@ def test_empty_file(save, name, content):
 
 @pytest.mark.parametrize("name", ["a.xtc", "a.trr", "a.dcd", "a.ncdf", "a.pdb", "a.gro", "a.xyz", "a.dump", "XDATCAR"])
 @pytest.mark.parametrize("compressed", [False, True])
-def test_a_file_cut_anywhere_is_refused_and_its_whole_frames_can_be_read(sample, tmp_path, save, name, compressed):
+def test_a_file_cut_anywhere_yields_its_whole_frames(sample, tmp_path, save, caplog, name, compressed):
     path = tmp_path / name
     if name == "XDATCAR":
         ase.io.write(path, [sample.atoms] * 3)
     elif name in ("a.xyz", "a.dump"):
-        path.write_text((sample.xyz() if name == "a.xyz" else sample.dump()) * 3)
+        path.write_text("".join(sample.xyz() if name == "a.xyz" else sample.dump(step=k) for k in range(3)))
     elif name == "a.gro":
         path.write_text(sample.write(path).read_text() * 3)
     else:
@@ -103,12 +103,16 @@ def test_a_file_cut_anywhere_is_refused_and_its_whole_frames_can_be_read(sample,
 
     for cut in [len(whole) - tail, *np.random.default_rng(1).integers(400, len(whole) - tail, 6)]:
         path = save(name, whole[:cut])
-        message = refusal(path, **options)
-        assert "truncated" in message
-        if advice := re.search(r"--frames (:(\d))", message):
-            sample.check(path, int(advice[2]), 0.03, select=advice[1], **options)
-        with pytest.raises(InputError, match="truncated"):
-            count_frames(path, **options)
+        caplog.clear()
+        try:
+            frames = count_frames(path, **options)
+        except InputError as error:
+            assert "truncated" in str(error)
+            assert compressed or cut < 0.4 * len(whole)
+            continue
+        sample.check(path, frames, 0.03, **options)
+        assert f"truncated inside frame {frames}. The {frames} whole" in caplog.text
+        assert compressed or frames == min(int(3 * cut / len(whole)), 2)
 
 
 @pytest.mark.parametrize("number", ["*********", "nan", "1e30", ""])
@@ -124,4 +128,4 @@ def test_a_broken_number_names_its_frame(sample, save, number):
     ids=str,
 )
 def test_bad_options_are_named(sample, options):
-    assert ("--frames" if "select" in options else "--cell") in refusal(sample.path, **options)
+    assert ("`select" if "select" in options else "`cell") in refusal(sample.path, **options)

@@ -215,14 +215,16 @@ def test_cp2k_cells_are_matched_by_step_across_restarts(sample, save, caplog, st
 
     result = waterorder.describe(path, "d17", cell=cells)
 
-    np.testing.assert_allclose(result["d17"], np.outer(scales, sample.table["d17"]), atol=1e-5)
+    kept = result["frame"].values
+    np.testing.assert_allclose(result["d17"], np.outer(np.take(scales, kept), sample.table["d17"]), atol=1e-5)
+    assert result["step"].values.tolist() == sorted(set(steps))
     assert ("restart" in caplog.text) == (len(set(steps)) < len(steps))
 
 
 def test_a_cp2k_cell_file_with_fewer_steps_serves_only_those(sample, save):
     path, cells, _ = cp2k(sample, save, [0, 1, 2], [0, 2])
 
-    with pytest.raises(InputError, match=r"no cell for its step, 1.*--frames"):
+    with pytest.raises(InputError, match=r"no cell for its step, 1.*`select`"):
         waterorder.describe(path, "q", cell=cells)
     assert waterorder.describe(path, "q", cell=cells, select="::2")["step"].values.tolist() == [0, 2]
 

@@ -8,10 +8,21 @@ import ase.io
 import numpy as np
 import pytest
 import xarray as xr
+from ase.geometry import find_mic
 from scipy.spatial.transform import Rotation
 
 from waterorder.core.errors import InputError
-from waterorder.io.frames import frame_writer, load_water, read_scalars, read_water, water_frames, write_frames
+from waterorder.io.frames import (
+    count_frames,
+    frame_writer,
+    load_water,
+    read_scalars,
+    read_water,
+    settings_of,
+    system_of,
+    water_frames,
+    write_frames,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -121,13 +132,77 @@ def test_ase_momenta_become_velocities(sample, tmp_path):
     np.testing.assert_allclose(frames["velocities"][0], velocities[frames["source_index"]], rtol=1e-4, atol=1e-8)
 
 
-def test_heavy_water_is_read_as_light_water_with_a_warning(sample, save, tmp_path, caplog):
-    load_water(sample.path)
-    assert not caplog.text
+@pytest.mark.parametrize("suffix", [".nc", ".extxyz"])
+def test_isotopes_are_kept_but_repartitioned_masses_are_not(sample, save, tmp_path, suffix):
+    def molecule_mass(source, **options):
+        write_frames(load_water(source, **options), tmp_path / f"out{suffix}", {})
+        return system_of(load_water(tmp_path / f"out{suffix}")).masses.sum() / 144
 
     named = save("named.xyz", sample.xyz(names=[symbol.replace("H", "D") for symbol in sample.symbols]))
-    sample.atoms.set_masses(np.where(sample.atoms.numbers == 1, 2.014, 15.999))
-    ase.io.write(tmp_path / "weighed.extxyz", sample.atoms)
-    for path in (named, tmp_path / "weighed.extxyz"):
-        assert load_water(path, cell=sample.option).sizes["atom"] == sample.count
-        assert f"{path.name} has heavy hydrogens" in caplog.text
+    assert molecule_mass(named, cell=sample.option) == pytest.approx(20.0276, abs=1e-3)
+    assert molecule_mass(save("a.dump", sample.dump()), types="1=O,2=D") == pytest.approx(20.0276, abs=1e-3)
+    for oxygen, hydrogen, true in [(16, 2.014, 20.0276), (17.999, 1, 20.015), (11.9674, 3.024, 18.015)]:
+        sample.atoms.set_masses(np.where(sample.atoms.numbers == 1, hydrogen, oxygen))
+        ase.io.write(tmp_path / "weighed.extxyz", sample.atoms)
+        assert molecule_mass(tmp_path / "weighed.extxyz") == pytest.approx(true, abs=1e-3)
+        assert molecule_mass(sample.atoms) == pytest.approx(true, abs=1e-3)
+
+
+@pytest.mark.parametrize("suffix", [".nc", ".extxyz"])
+def test_a_solution_keeps_every_atom_in_its_order_with_centroids_and_settings(sample, tmp_path, suffix):
+    order = np.random.default_rng(0).permutation(sample.count - 4)
+    brine = (sample.atoms[6:] + ase.Atoms("NaCl", sample.positions[[0, 3]]))[order]
+    frames = load_water(brine, keep_others=True)
+    frames["centroids"] = (frames["coordinates"] + 0.25).assign_attrs(units="angstrom")
+    settings = {"potential": 'my "own" model.dp', "beads": 8}
+    write_frames(frames, tmp_path / f"a{suffix}", settings)
+
+    back, outside = load_water(tmp_path / f"a{suffix}", keep_others=True), ase.io.read(tmp_path / f"a{suffix}")
+
+    system = system_of(back)
+    assert (system.molecules, sorted(system.numbers[-2:])) == (142, [11, 17])
+    assert system.masses.sum() == pytest.approx(brine.get_masses().sum(), rel=1e-4)
+    xr.testing.assert_allclose(back, frames, atol=1e-8)
+    assert settings_of(back) == settings
+    assert outside.numbers.tolist() == brine.numbers.tolist()
+    assert find_mic(outside.positions - brine.positions, brine.cell)[1].max() < 1e-5
+
+
+def test_a_proton_may_hop_while_all_atoms_are_kept(sample):
+    hopped = sample.atoms.copy()
+    hopped.positions[1] = sample.molecules[1, 0] + np.cross(*(sample.molecules[1, 1:] - sample.molecules[1, 0]))
+
+    frames = load_water([sample.atoms, hopped], keep_others=True)
+
+    assert find_mic(frames["coordinates"].values[1] - hopped.positions, sample.cell)[1].max() < 1e-9
+
+
+def test_a_dataset_reads_as_its_file_does_and_so_does_the_file_opened_by_xarray(frames, tmp_path):
+    write_frames(frames, tmp_path / "a.nc", {})
+
+    for source in (frames, xr.load_dataset(tmp_path / "a.nc"), [frames.isel(frame=0), frames.isel(frame=[1, 2])]):
+        xr.testing.assert_allclose(load_water(source), load_water(tmp_path / "a.nc"), rtol=0, atol=1e-12)
+    assert count_frames(frames, frames="1:") == 2
+
+
+def test_a_dataset_whose_atoms_were_wrapped_is_made_whole_again(sample):
+    molecules = load_water(water_frames([sample.atoms.get_positions(wrap=True)], sample.cell))["coordinates"].values
+
+    assert abs(np.diff(molecules.reshape(-1, 3, 3), axis=1)).max() < 1.6
+
+
+def test_the_frames_before_a_bad_one_are_handed_out(sample):
+    chunks = read_water([sample.atoms, sample.atoms, sample.atoms[1:]])
+
+    assert next(chunks).sizes["frame"] == 2
+    with pytest.raises(InputError, match="frame 2"):
+        next(chunks)
+
+
+def test_the_netcdf_library_still_has_the_private_way_of_closing_that_we_use(tmp_path):
+    import netCDF4
+
+    file = netCDF4.Dataset(tmp_path / "a.nc", "w")
+    assert hasattr(file, "_close"), "netCDF4 has changed: revise `create` in io/trajectories/amber.py"
+    file._close(False)
+    assert not file.isopen()

@@ -13,7 +13,7 @@ from ase.stress import full_3x3_to_voigt_6_stress
 from waterorder.core.cell import is_similar, volume
 from waterorder.core.errors import InputError
 from waterorder.core.runtime import compilation_cache
-from waterorder.core.system import System
+from waterorder.core.system import System, by_molecule
 from waterorder.io.models.naming import named
 from waterorder.potentials.description import Description, Precision, checked_precision
 from waterorder.potentials.evaluator import Evaluator
@@ -22,7 +22,7 @@ _CERTAIN_BOND = 1.15  # Å: no other oxygen comes as near to a hydrogen
 
 
 def calculator(potential: str | os.PathLike[str], precision: Precision = "single") -> Calculator:
-    """An ASE calculator of energy, forces and stress for "ttm3f", "qtip4pf" or the path of a `.dp` model.
+    """An ASE calculator of energy, forces and stress for a built-in potential or the path of a model.
 
     Atoms may come in any order, and molecules may be cut by the boundary. `precision="double"` also tightens the Ewald
     sum and the dipole solver. If JAX has no compilation cache yet, it is given ours.
@@ -48,6 +48,7 @@ class WaterCalculator(Calculator):
         properties: Sequence[str] = ("energy",),
         system_changes: Sequence[str] = all_changes,
     ) -> None:
+        self.results = {}  # `get_properties` comes here without the reset that the other getters make
         super().calculate(atoms, properties, system_changes)
         atoms = self.atoms
         assert atoms is not None
@@ -63,7 +64,7 @@ class WaterCalculator(Calculator):
         else:
             self._order, positions = np.arange(len(atoms)), atoms.positions
         if self._evaluator is None:
-            molecules = len(atoms) // 3 * self.potential.molecular
+            molecules = System.filling(positions).molecules * self.potential.molecular
             system = System(atoms.numbers[self._order], atoms.get_masses()[self._order], molecules, self._order)
             self._evaluator = Evaluator(self.potential.build(positions, cell, self.precision, system))
             self._built_for = atoms
@@ -96,26 +97,22 @@ def _file_order(numbers: np.ndarray) -> np.ndarray:
 
 
 def _whole_molecules(atoms: Atoms, cell: np.ndarray | None, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The atoms' indices in O, H, H order, and their positions in that order with each molecule in one piece."""
+    """The atoms' indices in O, H, H order, and their positions as whole molecules. A right `guess` saves a search."""
     oxygens, hydrogens = np.flatnonzero(atoms.numbers == 8), np.flatnonzero(atoms.numbers == 1)
     if len(hydrogens) != 2 * len(oxygens) or len(atoms) != 3 * len(oxygens) or not len(atoms):
         found = ", ".join(f"{count} {symbol}" for symbol, count in Counter(atoms.get_chemical_symbols()).items())
         raise InputError(f"The potential knows only pure water, H2O, but the atoms are: {found or 'none'}.")
-    order = guess.reshape(-1, 3)
-    bonds = atoms.positions[order[:, 1:]] - atoms.positions[order[:, :1]]
+    molecules = by_molecule(atoms.positions[guess])
+    bonds = molecules - molecules[:, :1]
     if cell is not None:
         bonds -= np.round(bonds @ np.linalg.inv(cell)) @ cell
-    if np.linalg.norm(bonds, axis=-1).max() > _CERTAIN_BOND:
-        from waterorder.neighbours import nearest
+    if np.linalg.norm(bonds, axis=-1).max() <= _CERTAIN_BOND:
+        return guess, (molecules[:, :1] + bonds).reshape(-1, 3)
+    from waterorder.neighbours.water import bonded_molecules
 
-        owners, vectors, _ = (
-            column[:, 0] for column in nearest(atoms.positions[hydrogens], cell, 1, atoms.positions[oxygens])
+    found = bonded_molecules(atoms.positions, oxygens, hydrogens, cell, longest=np.inf)
+    if len(odd := np.flatnonzero(found.counts != 2)):
+        raise InputError(
+            f"The potential knows no ions, but oxygen {oxygens[odd[0]]} holds {found.counts[odd[0]]} hydrogens."
         )
-        counts = np.bincount(owners, minlength=len(oxygens))
-        if (counts != 2).any():
-            odd = np.argmax(counts != 2)
-            raise InputError(f"The potential knows no ions, but oxygen {oxygens[odd]} holds {counts[odd]} hydrogens.")
-        by_owner = np.argsort(owners, kind="stable").reshape(-1, 2)
-        order, bonds = np.column_stack([oxygens, hydrogens[by_owner]]), -vectors[by_owner]
-    centres = atoms.positions[order[:, :1]]
-    return order.ravel(), np.concatenate([centres, centres + bonds], axis=1).reshape(-1, 3)
+    return found.atoms.ravel(), found.positions.reshape(-1, 3)

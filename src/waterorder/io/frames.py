@@ -1,19 +1,20 @@
-"""Frames of pure water, as our potentials take them: reading them from any format, and writing them.
+"""Frames as our potentials take them: reading them from any source, and writing them.
 
-In memory they are a Dataset with atoms ordered O, H, H and molecules whole: `coordinates(frame, atom, spatial)`,
-`cell(frame, vector, spatial)` unless they are clusters, and optionally `velocities`, `source_index(atom)` and scalars
-per frame such as `time`.
+In memory they are a Dataset in the layout of `core.system`, with molecules whole: `coordinates(frame, atom, spatial)`,
+`cell(frame, vector, spatial)` unless they are clusters, and optionally further vectors such as `velocities`,
+`source_index(atom)`, and scalars per frame such as `time`. Anything but pure light water also has `numbers`, `masses`
+and `is_water` over `atom`.
 """
 
+import json
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -24,110 +25,166 @@ from waterorder.core.provenance import versions
 from waterorder.core.system import System
 from waterorder.io.netcdf import stamp
 from waterorder.io.trajectories import amber, xyz
+from waterorder.io.trajectories.layout import arranged
 from waterorder.io.trajectories.snapshot import UNITS
 from waterorder.io.trajectories.trajectory import Frame, Trajectory
+from waterorder.io.trajectories.variables import recorded
 
-_RESERVED = ("frame", "atom", "spatial", "vector", "coordinates", "cell", "velocities", "source_index")
+if TYPE_CHECKING:
+    from waterorder.io.trajectories.continuity import Stretch
+
+_VECTORS = ("frame", "atom", "spatial")
+_RESERVED = (*_VECTORS, "vector", "coordinates", "cell", "velocities", "source_index", "numbers", "masses", "is_water")
 
 
-def water_frames(coordinates: Any, cell: Any, **per_frame: Any) -> xr.Dataset:
+def water_frames(coordinates: Any, cell: Any, system: System | None = None, **per_frame: Any) -> xr.Dataset:
     """Build frames from coordinates (frame, atom, 3) and one cell, a cell per frame, or None for clusters.
 
-    The keywords are `velocities`, `source_index` and scalars per frame. Those that are None are left out. A scalar
-    whose name is not in `UNITS` may be given as a pair (values, units).
+    Without a `system` they are light water. The keywords are `source_index`, vectors such as `velocities` and
+    `centroids`, and scalars per frame. Those that are None are left out. One whose name is not in `UNITS` may be given
+    as a pair (values, units).
     """
     coordinates = np.asarray(coordinates, float)
-    count, vectors = len(coordinates), ("frame", "atom", "spatial")
-    variables: dict[str, Any] = {"coordinates": (vectors, coordinates, {"units": "angstrom"})}
+    count = len(coordinates)
+    variables: dict[str, Any] = {"coordinates": (_VECTORS, coordinates, {"units": "angstrom"})}
     if cell is not None:
         cells = np.broadcast_to(np.asarray(cell, float), (count, 3, 3)).copy()
         variables["cell"] = (("frame", "vector", "spatial"), cells, {"units": "angstrom"})
+    variables |= {} if system is None else _system_variables(system)
     for name, values in per_frame.items():
+        values, units = values if isinstance(values, tuple) else (values, UNITS.get(name))
         if values is None:
             continue
-        if name == "velocities":
-            variables[name] = (vectors, np.asarray(values, float), {"units": "angstrom/fs"})
-        elif name == "source_index":
+        if name == "source_index":
             variables[name] = ("atom", np.asarray(values), {"units": "1"})
+        elif (values := np.asarray(values)).ndim == 3:
+            variables[name] = (_VECTORS, np.asarray(values, float), {"units": units or "angstrom"})
         else:
-            values, units = values if isinstance(values, tuple) else (values, UNITS.get(name, "unknown"))
-            values = np.broadcast_to(np.asarray(values, float if name == "time" else None), count).copy()
-            variables[name] = ("frame", values.astype(float) if values.dtype.kind == "f" else values, {"units": units})
+            values = np.broadcast_to(values, count).astype(
+                float if name == "time" or values.dtype.kind == "f" else values.dtype
+            )
+            variables[name] = ("frame", values, {"units": units or "unknown"})
     return xr.Dataset(variables)
+
+
+def _system_variables(system: System) -> dict[str, Any]:
+    """Those that tell it from light water in its own order."""
+    light, variables = System.water(system.molecules), {}
+    if not np.array_equal(system.masses, light.masses):
+        variables["numbers"] = ("atom", system.numbers.astype(int), {"units": "1"})
+        variables["masses"] = ("atom", system.masses, {"units": "dalton"})
+        variables["is_water"] = ("atom", np.arange(len(system)) < len(light), {"units": "1"})
+    if not np.array_equal(system.places, light.places):
+        variables["source_index"] = ("atom", system.places, {"units": "1"})
+    return variables
 
 
 def system_of(frames: xr.Dataset) -> System:
     """The system that frames, or one frame, hold."""
-    return System.filling(frames["coordinates"])
+    system = System.filling(frames["coordinates"])
+    if "numbers" in frames:
+        molecules = np.count_nonzero(frames["is_water"].values & (frames["numbers"].values == 8))
+        system = System(
+            frames["numbers"].values, frames["masses"].values, int(molecules), np.arange(frames.sizes["atom"])
+        )
+    return replace(system, places=frames["source_index"].values) if "source_index" in frames else system
 
 
-def read_water(path: Any, *, chunk: int = 100, allow_others: bool = False, **options: Any) -> Iterator[xr.Dataset]:
-    """Stream any trajectory as frames of pure water, `chunk` at a time. The options are those of `Trajectory`.
+def settings_of(frames: xr.Dataset) -> dict[str, Any]:
+    """The settings with which the frames were made, such as `potential`. Those of another program have none."""
+    return recorded(frames.attrs)
 
-    Virtual sites are dropped. Any other atom that is not part of a water molecule is an error, unless `allow_others`
-    is set: then such atoms are left out and counted in `other_atoms`, and the frames are unfit for a potential.
+
+def read_water(
+    source: Any, *, chunk: int = 100, allow_others: bool = False, keep_others: bool = False, **options: Any
+) -> Iterator[xr.Dataset]:
+    """Stream any trajectory as frames, `chunk` at a time. The source and the options are those of `Trajectory`.
+
+    Virtual sites are dropped, and any other atom that is not part of a water molecule is an error. With `keep_others`
+    such atoms follow the water that the first frame has. With `allow_others` they are left out and counted in
+    `other_atoms`, and the frames are unfit for a potential.
     """
-    frames = _pure_frames(Trajectory(path, **options), allow_others)
-    while block := list(islice(frames, chunk)):
-        first = block[0]
-        moving = all(frame.velocities is not None for frame in block)
-        yield water_frames(
-            [frame.positions for frame in block],
-            None if first.cell is None else [frame.cell for frame in block],
-            velocities=[frame.velocities for frame in block] if moving else None,
-            source_index=first.indices,
-        ).assign(_scalars(block))
+    return _chunks(Trajectory(source, **options), chunk, allow_others, keep_others)
 
 
-def _pure_frames(trajectory: Trajectory, allow_others: bool) -> Iterator[Frame]:
-    """The frames with their atoms in O, H, H order. All have the same size, so that they can be stacked."""
-    first = None
-    for frame in trajectory:
-        with frame.blamed():
-            frame = frame if frame.whole else _pure(frame, allow_others)
-            if allow_others:
-                frame.scalars.setdefault("other_atoms", 0)
-            if first is None and not (frame.whole or allow_others) and trajectory.has_heavy_hydrogen():
-                logging.getLogger("waterorder").warning(
-                    f"{trajectory.name} has heavy hydrogens, which are read as H. That does not affect a quench, but "
-                    "molecular dynamics will be that of light water."
-                )
-            first = first or frame
-            if len(frame.positions) != len(first.positions) or frame.periodic != first.periodic:
-                raise InputError(
-                    f"it differs from frame {first.index} in the number of molecules ({len(frame.positions) // 3} "
-                    f"against {len(first.positions) // 3}) or in being periodic. Select like frames with --frames."
-                )
-            if not np.array_equal(frame.indices[::3], first.indices[::3]) and allow_others:
-                raise InputError(
-                    f"other oxygens are water than in frame {first.index}, as when a proton hops. "
-                    "Select frames without a hop with --frames."
-                )
-        yield frame
+def read_run(
+    source: Any,
+    *,
+    frame_spacing: float | None = None,
+    chunk: int = 100,
+    allow_others: bool = False,
+    keep_others: bool = False,
+    **options: Any,
+) -> Iterator[xr.Dataset]:
+    """As `read_water`, with each frame's `stretch` and `source_frame`, and a `time` from 0 if the spacing is known.
 
+    Time runs evenly within a stretch, and on by one spacing to the next. The source is read twice.
+    """
+    from waterorder.io.trajectories.continuity import Timeline
 
-def _pure(frame: Frame, allow_others: bool) -> Frame:
-    from waterorder.neighbours.water import composition, find_water
+    timeline = Timeline(Trajectory(source, **options), frame_spacing)
+    stretches = timeline.survey()
+    usual = max(stretches, key=lambda stretch: stretch.frames).spacing
+    for note in timeline.notes():
+        logging.getLogger("waterorder").warning(note)
 
-    cell = frame.search_cell()
-    water = find_water(frame.positions, frame.numbers, cell)
-    if water.atoms.shape[1] == 1:
-        raise InputError("it has no hydrogens, as in a one-site model such as mW. The potentials need O, H and H.")
-    if len(water.others) and not allow_others:
-        raise InputError(
-            f"besides {len(water.atoms)} water molecules it holds {composition(water, frame.numbers)}. "
-            "The potentials know only pure water, without ions, solutes or walls."
+    def timed() -> Iterator[Frame]:
+        spacings = [stretch.spacing or usual or 0 for stretch in stretches]
+        starts = np.cumsum(
+            [0, *(spacing * stretch.frames for spacing, stretch in zip(spacings, stretches, strict=True))]
         )
-    if any(frame.periodic) and not all(frame.periodic) and not allow_others:
-        raise InputError(
-            "it is periodic in only some directions, and the potentials need all three or none. "
-            "Give a cell with enough vacuum with --cell."
-        )
-    order = water.atoms.ravel()
-    velocities = None if frame.velocities is None else frame.velocities[order]
-    scalars = frame.scalars | ({"other_atoms": len(water.others)} if allow_others else {})
-    changed: dict[str, Any] = {"indices": frame.indices[order], "velocities": velocities, "scalars": scalars}
-    return replace(frame, positions=water.positions.reshape(-1, 3), cell=cell, **changed)
+        for frame, stretch in timeline:
+            scalars = {name: value for name, value in frame.scalars.items() if name not in ("time", "step")}
+            scalars |= {"stretch": stretch.number, "source_frame": frame.index}
+            if usual:
+                scalars["time"] = starts[stretch.number] + (stretch.frames - 1) * spacings[stretch.number]
+            yield replace(
+                frame, scalars=scalars, positions=frame.positions if frame.unwrapped is None else frame.unwrapped
+            )
+
+    return _chunks(timed(), chunk, allow_others, keep_others)
+
+
+def stretches_of(source: Any, *, frame_spacing: float | None = None, **options: Any) -> list["Stretch"]:
+    """The stretches of the frames that `read_run` will give, with the same options."""
+    from waterorder.io.trajectories.continuity import Timeline
+
+    return Timeline(_trajectory(source, **options), frame_spacing).survey()
+
+
+def _trajectory(source: Any, allow_others: bool = False, keep_others: bool = False, **options: Any) -> Trajectory:
+    return Trajectory(source, **options)
+
+
+def _chunks(source: Iterable[Frame], size: int, allow_others: bool, keep_others: bool) -> Iterator[xr.Dataset]:
+    """The frames before a bad one are handed out before its error is raised."""
+    block: list[tuple[Frame, System]] = []
+    try:
+        for pair in arranged(source, allow_others, keep_others):
+            block.append(pair)
+            if len(block) == size:
+                yield _stacked(block)
+                block = []
+    except InputError:
+        if block:
+            yield _stacked(block)
+        raise
+    if block:
+        yield _stacked(block)
+
+
+def _stacked(block: list[tuple[Frame, System]]) -> xr.Dataset:
+    frames, (first, system) = [frame for frame, _ in block], block[0]
+    moving = all(frame.velocities is not None for frame in frames)
+    chunk = water_frames(
+        [frame.positions for frame in frames],
+        None if first.cell is None else [frame.cell for frame in frames],
+        system,
+        velocities=[frame.velocities for frame in frames] if moving else None,
+        source_index=system.places,
+        **{name: [frame.vectors[name] for frame in frames] for name in first.vectors},
+    ).assign(_scalars(frames))
+    return chunk.assign_attrs(settings=json.dumps(first.settings)) if first.settings else chunk
 
 
 def _scalars(frames: Sequence[Frame]) -> dict[str, Any]:
@@ -140,15 +197,15 @@ def _scalars(frames: Sequence[Frame]) -> dict[str, Any]:
     }
 
 
-def load_water(path: str | Path, **options: Any) -> xr.Dataset:
+def load_water(path: Any, **options: Any) -> xr.Dataset:
     """All the frames of `read_water` at once."""
     (frames,) = read_water(path, chunk=sys.maxsize, **options)
     return frames
 
 
-def count_frames(path: str | Path, *, allow_others: bool = False, **options: Any) -> int:
-    """How many frames `read_water` will give. It finds a truncated file, but does not look inside the frames."""
-    return Trajectory(path, **options).count()
+def count_frames(source: Any, **options: Any) -> int:
+    """How many frames `read_water` will give. It reads them all, to find the repeats."""
+    return sum(1 for _ in _trajectory(source, **options).frames())
 
 
 def read_scalars(path: str | Path, **options: Any) -> xr.Dataset:
@@ -166,10 +223,10 @@ def frame_writer(path: str | Path, settings: Mapping[str, Any]) -> Iterator[Call
     with replacing(path) as temporary:
         if suffix == ".nc":
             with amber.create(temporary, stamp(settings) | {"programVersion": versions()["waterorder"]}) as file:
-                yield partial(amber.append, file)
+                yield partial(_append, partial(amber.append, file))
         else:
             with temporary.open("w", encoding="utf-8") as stream:
-                yield partial(_append_extxyz, stream)
+                yield partial(_append, partial(xyz.append, stream, settings))
 
 
 def delivered(chunks: Iterable[xr.Dataset], path: str | Path | None, settings: Mapping[str, Any]) -> xr.Dataset | None:
@@ -186,19 +243,8 @@ def write_frames(frames: xr.Dataset, path: str | Path, settings: Mapping[str, An
     delivered([frames], path, settings)
 
 
-def _append_extxyz(stream: IO[str], frames: xr.Dataset) -> None:
-    atoms = frames.sizes["atom"]
-    columns, properties, row = [frames["coordinates"].values], "species:S:1:pos:R:3", " %.10f" * 3
-    if "velocities" in frames:
-        columns.append(frames["velocities"].values)
-        properties, row = f"{properties}:velo:R:3", row + " %.10g" * 3
-    if "source_index" in frames:
-        columns.append(np.broadcast_to(frames["source_index"].values[:, None], (frames.sizes["frame"], atoms, 1)))
-        properties, row = f"{properties}:source_index:I:1", row + " %d"
-    template = f"O{row}\nH{row}\nH{row}\n" * (atoms // 3)
-    scalars = {str(name): variable.values for name, variable in frames.variables.items() if variable.dims == ("frame",)}
-    cells = frames["cell"].values if "cell" in frames else None
-    for index, numbers in enumerate(np.concatenate(columns, axis=2)):
-        cell, keys = None if cells is None else cells[index], {name: values[index] for name, values in scalars.items()}
-        stream.write(xyz.header(atoms, cell, [cell is not None] * 3, properties, keys))
-        stream.write(template % tuple(numbers.ravel().tolist()))
+def _append(write: Callable[[xr.Dataset], None], frames: xr.Dataset) -> None:
+    """With other atoms, a file has its source's order, so that the source's topology and selections still fit."""
+    system = system_of(frames)
+    frames = frames.assign(numbers=("atom", system.numbers))
+    write(frames if system.is_pure else frames.isel(atom=np.argsort(system.places)))

@@ -20,7 +20,7 @@ _FEW_HYDROGENS = 12  # so few bonds may well be stretched together
 _USUAL_CONTACT = (2.2, 3.5)  # Å, limits of the median distance to the nearest oxygen
 _CLOSEST = {"O-H": 0.55, "O-O": 1.9, "other": 1.0}  # Å
 
-_CHECK = "Check the cell and its orientation (--cell), the unit (--length-unit) and the elements (--types, --topology)."
+_CHECK = "Check the cell and its orientation (`cell`), the unit (`length_unit`) and the elements (`types`, `topology`)."
 
 
 class Water(NamedTuple):
@@ -32,11 +32,19 @@ class Water(NamedTuple):
     hydrogen_counts: np.ndarray  # how many oxygens hold 0, 1, 2, ... hydrogens
 
 
+class Bonded(NamedTuple):
+    atoms: np.ndarray  # (molecule, 3) places of O, H, H
+    positions: np.ndarray  # (molecule, 3, 3), each molecule whole
+    counts: np.ndarray  # per oxygen: how many hydrogens it holds
+    reach: np.ndarray  # per hydrogen: the distance to its nearest oxygen
+    bonds: np.ndarray  # (molecule, 2) lengths
+
+
 def find_water(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray | None) -> Water:
     """Find the molecules among atoms with these atomic numbers (0 for no element). Refuse impossible geometry."""
     oxygens, hydrogens = np.flatnonzero(numbers == 8), np.flatnonzero(numbers == 1)
     if not len(oxygens):
-        raise InputError("no atom is an oxygen. Say which are with --types, as in --types 1=O,2=H.")
+        raise InputError("no atom is an oxygen. Say which are with `types`, as in `types=1=O,2=H`.")
     if len(hydrogens):
         atoms, whole, counts = _molecules(positions, oxygens, hydrogens, cell)
     else:
@@ -60,16 +68,28 @@ def find_water(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray | No
     return Water(atoms, whole, rest[is_site], rest[~is_site], next_to_other, counts)
 
 
-def _molecules(
-    positions: np.ndarray, oxygens: np.ndarray, hydrogens: np.ndarray, cell: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def bonded_molecules(
+    positions: np.ndarray, oxygens: np.ndarray, hydrogens: np.ndarray, cell: np.ndarray | None, longest: float = BOND
+) -> Bonded:
+    """Give each hydrogen to its nearest oxygen, if that is no farther than `longest`. It judges nothing."""
     owner, vector, length = (column[:, 0] for column in nearest(positions[hydrogens], cell, 1, positions[oxygens]))
-    bonded = np.flatnonzero(length <= BOND)
+    bonded = np.flatnonzero(length <= longest)
     counts = np.bincount(owner[bonded], minlength=len(oxygens))
     bonded = bonded[counts[owner[bonded]] == 2]
     bonds = bonded[np.argsort(owner[bonded], kind="stable")].reshape(-1, 2)
+    atoms = np.column_stack([oxygens[counts == 2], hydrogens[bonds]])
+    whole = positions[atoms]
+    joined = whole[:, :1] - vector[bonds]
+    whole[:, 1:] = np.where(abs(joined - whole[:, 1:]) > 1e-6, joined, whole[:, 1:])  # uncut ones keep their digits
+    return Bonded(atoms, whole, counts, length, length[bonds])
+
+
+def _molecules(
+    positions: np.ndarray, oxygens: np.ndarray, hydrogens: np.ndarray, cell: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    atoms, whole, counts, length, bonds = bonded_molecules(positions, oxygens, hydrogens, cell)
     longest = _USUAL_BOND[1] if len(hydrogens) > _FEW_HYDROGENS else BOND
-    if not len(bonds) or not _USUAL_BOND[0] < _median(length[bonds]) <= longest or counts.max() > 4:
+    if not len(bonds) or not _USUAL_BOND[0] < _median(bonds) <= longest or counts.max() > 4:
         raise InputError(_why_no_water(len(oxygens), length))
     if length.min() < _CLOSEST["O-H"]:
         raise InputError(f"a hydrogen is only {length.min():.2f} Å from an oxygen, an impossible contact. {_CHECK}")
@@ -78,11 +98,6 @@ def _molecules(
         if closest < _CLOSEST["other"]:
             raise InputError(f"two oxygens are only {closest:.2f} Å apart, an impossible contact. {_CHECK}")
     _check_strays(positions, hydrogens[length > 1.6], len(oxygens) + len(hydrogens) == len(positions), cell)
-
-    atoms = np.column_stack([oxygens[counts == 2], hydrogens[bonds]])
-    whole = positions[atoms]
-    joined = whole[:, :1] - vector[bonds]
-    whole[:, 1:] = np.where(abs(joined - whole[:, 1:]) > 1e-6, joined, whole[:, 1:])  # uncut ones keep their digits
     return atoms, whole, np.bincount(counts)
 
 
@@ -94,7 +109,7 @@ def _why_no_water(oxygens: int, lengths: np.ndarray) -> str:
     typical = _median(lengths)
     cause = f"no water was found: a typical hydrogen is {typical:.3g} Å from its nearest oxygen"
     if oxygens > 1.5 * len(lengths) and _USUAL_BOND[0] < typical < _USUAL_BOND[1]:
-        return f"no water was found among {oxygens} O and {len(lengths)} H. Are O and H swapped in --types?"
+        return f"no water was found among {oxygens} O and {len(lengths)} H. Are O and H swapped in `types`?"
     if _USUAL_BOND[0] < typical < _USUAL_BOND[1]:
         return f"the {oxygens} O and {len(lengths)} H do not form water molecules. {_CHECK}"
     return f"{cause}, not about 1 Å. {_unit_hint(typical / 0.97)}"
@@ -104,7 +119,7 @@ def _unit_hint(ratio: float) -> str:
     """What to do about lengths that are `ratio` times what they should be."""
     for unit, expected in {"bohr": 1.89, "nm": 0.1, "pm": 100.0, "angstrom": 0.529}.items():
         if abs(ratio / expected - 1) < 0.15:
-            return f"The unit seems to be {unit}: if so, use --length-unit {unit}, with any --cell in Å. Else: {_CHECK}"
+            return f"The unit seems to be {unit}: if so, use `length_unit={unit}`, with any `cell` in Å. Else: {_CHECK}"
     return _CHECK
 
 

@@ -6,115 +6,95 @@ each frame into that orientation, which keeps it right for every reader, and sto
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import netCDF4
 import numpy as np
 
 from waterorder.core.errors import InputError
-from waterorder.core.units import BOHR
-from waterorder.io.trajectories.snapshot import ISOLATED, Atoms, Record, Snapshot, cell_from_parameters, cell_parameters
-from waterorder.io.trajectories.text import Truncated
+from waterorder.io.trajectories.snapshot import Record, Snapshot, cell_parameters
+from waterorder.io.trajectories.text import Truncated, checked_count
+from waterorder.io.trajectories.variables import POSITIONS, recorded, snapshot_of
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_LENGTHS = {"angstrom": 1.0, "nanometer": 10.0, "bohr": BOHR}
-_TIMES = {"picosecond": 1000.0, "femtosecond": 1.0}
+_PICOSECOND = 1000.0  # fs
 _BLOCK_ATOMS = 100_000  # the library's cost is per call, so small frames are read many at a time
+_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)  # by a classic file's number for the type
 
 
 def records(path: Path) -> Iterator[Record]:
-    _require_whole(path)
+    with path.open("rb") as stream:
+        whole = _whole_records(stream, path.stat().st_size) if stream.read(3) == b"CDF" else None
     with netCDF4.Dataset(path) as file:
         file.set_auto_mask(False)
-        if not {"coordinates", "scaled_coordinates", "unwrapped_coordinates"} & file.variables.keys():
+        name = next((name for name in POSITIONS if name in file.variables), None)
+        if name is None:
             raise InputError(f"{path} has no variable 'coordinates', so it is not a trajectory.")
-        count = len(file.dimensions["frame"]) if "frame" in file.dimensions else 1
-        size = max(1, _BLOCK_ATOMS // len(file.dimensions["atom"]))
-        for start in range(0, count, size):
-            block = _Block(file, slice(start, min(start + size, count)))
-            for offset in range(min(size, count - start)):
-                yield Record(partial(block.snapshot, offset))
+        *frames, atoms, _ = file[name].shape
+        count, size = frames[0] if frames else 1, max(1, _BLOCK_ATOMS // checked_count(atoms))
+        whole = count if whole is None else min(whole, count)
+        for start in range(0, whole, size):
+            block = cache(partial(_block, file, file[name].dimensions[:-2], slice(start, min(start + size, whole))))
+            for offset in range(min(size, whole - start)):
+                yield Record(partial(_snapshot, block, offset))
+    if whole < count:
+        raise Truncated
 
 
-def _require_whole(path: Path) -> None:
-    """The NetCDF library reads zeros past the end of a classic file. SciPy's reader notices the missing bytes."""
-    with path.open("rb") as stream:
-        if stream.read(4) not in (b"CDF\x01", b"CDF\x02"):
-            return
-        stream.seek(0)
-        from scipy.io import netcdf_file
-
-        try:
-            netcdf_file(stream, mmap=True).close()
-        except (ValueError, IndexError, TypeError) as error:
-            raise Truncated from error
+def _block(file: netCDF4.Dataset, axis: tuple[str, ...], frames: slice) -> tuple[dict[str, np.ndarray], Any, Any]:
+    """The arrays of consecutive frames, their units, and the settings if the file is ours."""
+    arrays, units = {}, {}
+    for name, variable in file.variables.items():
+        if name != "forces" and np.dtype(variable.dtype).kind in "fiu":
+            values = variable[frames] if axis and variable.dimensions[:1] == axis else variable[...][None]
+            values = values.astype(bool) if variable.__dict__.get("dtype") == "bool" else values
+            arrays[name] = np.broadcast_to(values, (frames.stop - frames.start, *values.shape[1:]))
+            units[name] = str(getattr(variable, "units", "unknown"))
+    return arrays, units, recorded(file.__dict__) if "waterorder_format" in file.ncattrs() else None
 
 
-class _Block:
-    """Consecutive frames, read when the first of them is asked for."""
-
-    def __init__(self, file: netCDF4.Dataset, frames: slice) -> None:
-        self.file, self.frames = file, frames
-        self.ours = "waterorder_format" in file.ncattrs()
-        self.arrays: dict[str, np.ndarray] = {}
-        self.units: dict[str, str] = {}
-
-    def _read(self) -> None:
-        for name, variable in self.file.variables.items():
-            if name != "forces" and np.dtype(variable.dtype).kind in "fiu":
-                values = variable[self.frames] if "frame" in variable.dimensions else variable[...][None]
-                values = values.astype(bool) if variable.__dict__.get("dtype") == "bool" else values
-                self.arrays[name] = np.broadcast_to(values, (self.frames.stop - self.frames.start, *values.shape[1:]))
-                self.units[name] = str(getattr(variable, "units", "unknown"))
-
-    def snapshot(self, offset: int) -> Snapshot:
-        if not self.arrays:
-            self._read()
-        frame = {name: values[offset] for name, values in self.arrays.items()}
-        snapshot = _snapshot(frame, self.units)
-        snapshot.whole = self.ours
-        if snapshot.cell is None and self.ours:
-            snapshot.periodic = ISOLATED
-        return snapshot
+def _snapshot(block: Any, offset: int) -> Snapshot:
+    arrays, units, settings = block()
+    return snapshot_of({name: values[offset] for name, values in arrays.items()}, units, settings)
 
 
-def _snapshot(frame: dict[str, np.ndarray], units: Mapping[str, str]) -> Snapshot:
-    def length(name: str) -> np.ndarray:
-        return frame[name].astype(float) * _LENGTHS.get(units[name].lower().rstrip("s"), 1.0)
+def _whole_records(stream: IO[bytes], end: int) -> int | None:
+    """How many records a classic file has room for, by its header. The library reads zeros past the end."""
+    version = stream.read(1)
 
-    name = next(name for name in ("coordinates", "unwrapped_coordinates", "scaled_coordinates") if name in frame)
-    snapshot = Snapshot(length(name))
-    if "cell" in frame:
-        snapshot.cell = length("cell")
-    elif "cell_lengths" in frame:
-        lengths = length("cell_lengths")
-        if lengths.any():
-            snapshot.cell = cell_from_parameters(np.where(lengths > 0, lengths, 1), frame["cell_angles"])
-            snapshot.periodic = tuple(bool(periodic) for periodic in lengths > 0)  # the convention's mark
-    if name == "scaled_coordinates" and snapshot.cell is not None:
-        snapshot.positions, snapshot.scaled = frame[name] @ snapshot.cell, True
-    if per_fs := _TIMES.get(units.get("velocities", "").lower().partition("/")[2]):
-        snapshot.velocities = frame["velocities"].astype(float) / per_fs
-    if "rotation" in frame:
-        for field in ("positions", "cell", "velocities"):
-            if getattr(snapshot, field) is not None:
-                setattr(snapshot, field, getattr(snapshot, field) @ frame["rotation"].T)
+    def number(size: int = 8 if version == b"\x05" else 4) -> int:
+        if stream.tell() + size > end:
+            raise Truncated
+        return int.from_bytes(stream.read(size))
 
-    order = np.argsort(frame["id"]) if "id" in frame else slice(None)
-    snapshot.positions = snapshot.positions[order]
-    snapshot.velocities = None if snapshot.velocities is None else snapshot.velocities[order]
-    if (types := frame.get("atom_types", frame.get("type"))) is not None:
-        indices = frame["id"][order] - 1 if "id" in frame else frame.get("source_index")
-        snapshot.atoms = Atoms(types[order].astype("U3"), indices=indices)
-    snapshot.scalars = {name: value.item() for name, value in frame.items() if value.ndim == 0 and name != "time"}
-    snapshot.units = {name: units[name] for name in snapshot.scalars}
-    if in_fs := _TIMES.get(units.get("time", "").lower().rstrip("s")):
-        snapshot.scalars["time"] = round(float(frame["time"]) * in_fs, 6)
-    return snapshot
+    def skip(size: int) -> None:
+        stream.seek(min(size + -size % 4, end), 1)
+
+    def named() -> Iterator[None]:
+        number(4)
+        return (skip(number()) for _ in range(number()))
+
+    def skip_attributes() -> None:
+        for _ in named():
+            skip(_TYPE_BYTES[number(4)] * number())
+
+    number()
+    lengths = [number() for _ in named()]  # 0 for the dimension of the records
+    skip_attributes()
+    starts, record = [], 0
+    for _ in named():
+        shape = [lengths[number()] for _ in range(number())]
+        skip_attributes()
+        _, size, start = number(4), number(), number(4 if version == b"\x01" else 8)
+        if shape[:1] == [0]:
+            starts, record = [*starts, start], record + size
+        elif start + size > end + 3:  # the last may lack its padding
+            raise Truncated
+    return max(end - min(starts), 0) // record if record else None
 
 
 @contextmanager
@@ -126,11 +106,13 @@ def create(path: Path, attributes: Mapping[str, Any]) -> Iterator[netCDF4.Datase
         yield file
         file.sync()
     finally:
-        file._close(False)  # if `close` raises, as on a full disk, the library closes again on exit and crashes
+        file._close(
+            False
+        )  # private: if `close` raises, as on a full disk, the library closes again on exit and crashes
 
 
 def append(file: netCDF4.Dataset, frames: "xr.Dataset") -> None:
-    """Add frames of water, with the same atoms and variables as those already in the file."""
+    """Add frames that have `numbers`, with the same atoms and variables as those already in the file."""
     variables = _variables(frames)
     if not file.dimensions:
         _define(file, frames, variables)
@@ -153,13 +135,21 @@ def _variables(frames: "xr.Dataset") -> dict[str, tuple[tuple[str, ...], np.ndar
         variables["rotation"] = (("vector", "spatial"), rotation, "1")
     variables["cell_lengths"] = (("cell_spatial",), lengths, "angstrom")
     variables["cell_angles"] = (("cell_angular",), angles, "degree")
-    variables["coordinates"] = (("atom", "spatial"), frames["coordinates"].values @ rotation, "angstrom")
-    if "velocities" in frames:
-        velocities = frames["velocities"].values @ rotation * _TIMES["picosecond"]
-        variables["velocities"] = (("atom", "spatial"), velocities, "angstrom/picosecond")
     for name, variable in frames.variables.items():
         if name == "time":
-            variables["time"] = ((), variable.values / _TIMES["picosecond"], "picosecond")
+            variables["time"] = ((), variable.values / _PICOSECOND, "picosecond")
+        elif name == "velocities":
+            variables["velocities"] = (
+                ("atom", "spatial"),
+                variable.values @ rotation * _PICOSECOND,
+                "angstrom/picosecond",
+            )
+        elif variable.dims == ("frame", "atom", "spatial"):
+            variables[str(name)] = (
+                ("atom", "spatial"),
+                variable.values @ rotation,
+                variable.attrs.get("units", "angstrom"),
+            )
         elif variable.dims == ("frame",):
             variables[str(name)] = ((), variable.values, variable.attrs.get("units", "unknown"))
     return variables
@@ -176,12 +166,13 @@ def _define(
         "spatial": (("spatial",), np.array(list("xyz"), "S1")),
         "cell_spatial": (("cell_spatial",), np.array(list("abc"), "S1")),
         "cell_angular": (("cell_angular", "label"), np.array(list("alphabeta gamma"), "S1").reshape(3, 5)),
-        "atom_types": (("atom",), np.tile(np.array([8, 1, 1], "i4"), atoms // 3)),
+        "atom_types": (("atom",), frames["numbers"].values.astype("i4")),
     }
-    if "source_index" in frames:
-        fixed["source_index"] = (("atom",), frames["source_index"].values.astype("i4"))
+    for name, kind in {"source_index": "i4", "masses": "f8", "is_water": "i1"}.items():
+        if name in frames:
+            fixed[name] = (("atom",), frames[name].values.astype(kind))
     for name, (dimensions, values) in fixed.items():
-        file.createVariable(name, values.dtype, dimensions).setncatts({"units": "1"})
+        file.createVariable(name, values.dtype, dimensions).setncatts({"units": "dalton" if name == "masses" else "1"})
     for name, (dimensions, values, units) in variables.items():
         kind = {"b": "i1", "i": "i4", "u": "i4"}.get(values.dtype.kind, "f8")
         attributes = {"units": units} | ({"dtype": "bool"} if kind == "i1" else {})  # xarray's mark for booleans

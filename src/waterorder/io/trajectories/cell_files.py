@@ -1,4 +1,4 @@
-"""The --cell option: numbers, "none", CP2K's .cell file, NAMD's .xsc, or any structure file that has a cell."""
+"""The `cell` option: numbers, "none", CP2K's .cell file, NAMD's .xsc, or any structure file that has a cell."""
 
 import math
 import re
@@ -36,7 +36,7 @@ def parse_cell(option: Any) -> np.ndarray | Path:
     except InputError:
         raise
     except (ValueError, TypeError):
-        raise InputError(f"--cell {option} is neither a file nor a list of numbers. {_USAGE}") from None
+        raise InputError(f"`cell={option}` is neither a file nor a list of numbers. {_USAGE}") from None
 
 
 def _from_numbers(numbers: np.ndarray, origin: str) -> np.ndarray:
@@ -46,7 +46,7 @@ def _from_numbers(numbers: np.ndarray, origin: str) -> np.ndarray:
     elif len(numbers) == 9:
         cell = numbers.reshape(3, 3)
     if cell is None or not is_cell(cell):
-        raise InputError(f"--cell {origin} does not describe a cell. {_USAGE}")
+        raise InputError(f"`cell={origin}` does not describe a cell. {_USAGE}")
     return cell
 
 
@@ -64,7 +64,7 @@ def _from_file(path: Path) -> np.ndarray | Path:
     except (ValueError, Truncated) as error:
         raise InputError(f"Cannot read the cell in {path}: {str(error) or 'the file is truncated'}.") from error
     if cell is None or not is_cell(cell):
-        raise InputError(f"--cell {path}: that file has no cell. {_USAGE}")
+        raise InputError(f"`cell={path}`: that file has no cell. {_USAGE}")
     return cell
 
 
@@ -89,7 +89,7 @@ def with_cells(records: Callable[[], Iterator[Record]], path: Path) -> Iterator[
     rows = _rows(path)
     first = next(rows)[1]
     if not is_cell(first):
-        raise InputError(f"--cell {path} does not describe a cell. {_USAGE}")
+        raise InputError(f"`cell={path}` does not describe a cell. {_USAGE}")
     pairs: Iterable[tuple[Record, np.ndarray | None]]
     if all(np.array_equal(cell, first) for _, cell in rows):
         pairs = zip(records(), repeat(first))
@@ -101,7 +101,7 @@ def with_cells(records: Callable[[], Iterator[Record]], path: Path) -> Iterator[
         raise InputError(
             f"{path} lists {cells} cells for {frames} frames, which have no step numbers to match them by."
         )
-    return (Record(partial(_load, record, cell, path), record.step) for record, cell in pairs)
+    return (record._replace(load=partial(_load, record, cell, path)) for record, cell in pairs)
 
 
 def _by_step(records: Iterator[Record], path: Path) -> Iterator[tuple[Record, np.ndarray | None]]:
@@ -123,7 +123,7 @@ def _by_step(records: Iterator[Record], path: Path) -> Iterator[tuple[Record, np
 
 def _load(record: Record, cell: np.ndarray | None, path: Path) -> Snapshot:
     if cell is None:
-        raise ValueError(f"{path} has no cell for its step, {record.step}. Use --frames to select the steps it lists")
+        raise ValueError(f"{path} has no cell for its step, {record.step}. Use `select` to select the steps it lists")
     snapshot = record.load()
     snapshot.given_cell = cell
     return snapshot

@@ -1,7 +1,6 @@
 """Which reader a file needs. Its content decides, since names such as dump.water and conf.lmp say little."""
 
 import re
-import shutil
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import partial
@@ -22,16 +21,20 @@ class Format(NamedTuple):
     name: str
     reader: Callable[[Path], Iterator[Record]]
     binary: bool = False
+    quick: bool = True  # whether its frames can be counted without parsing them
 
     def records(self, path: Path) -> Generator[Record]:
         if not (self.binary and is_compressed(path)):
             yield from self.reader(path)
             return
         with TemporaryDirectory() as folder:  # the decoders need a file in which they can seek
-            plain = Path(folder) / path.stem
-            with opened(path, binary=True) as source, plain.open("wb") as target:
-                shutil.copyfileobj(source, target)
+            plain, cut = Path(folder) / path.stem, True
+            with suppress(Truncated), opened(path, binary=True) as source, plain.open("wb") as target:
+                target.writelines(iter(source.read1, b""))  # type: ignore[attr-defined]
+                cut = False
             yield from self.reader(plain)
+        if cut:
+            raise Truncated
 
 
 def suffix_of(path: Path) -> str:
@@ -56,7 +59,7 @@ def detect(path: Path) -> Format:
         raise InputError(f"{path} is truncated: its compressed data ends before the first frame.")
     suffix = suffix_of(path)
     if suffix in libraries.TOPOLOGY_FORMATS:
-        raise InputError(f"{path} is a topology. Name the trajectory, and give this file with --topology.")
+        raise InputError(f"{path} is a topology. Name the trajectory, and give this file with `topology`.")
     if suffix in libraries.ASE_FORMATS:
         kind = libraries.ASE_FORMATS[suffix]
         return Format(f"ASE {kind}", partial(libraries.ase_file_records, kind=kind), True)

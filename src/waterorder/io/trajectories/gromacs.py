@@ -14,16 +14,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from waterorder.io.trajectories.snapshot import Atoms, Record, Snapshot
-from waterorder.io.trajectories.text import Truncated, fixed_columns, fixed_vectors, next_filled, opened, take
+from waterorder.io.trajectories.text import (
+    Truncated,
+    checked_count,
+    fixed_columns,
+    fixed_vectors,
+    next_filled,
+    opened,
+    take,
+)
 
 XTC_MAGIC, TRR_MAGIC = struct.pack(">i", 1995), struct.pack(">i", 1993)
 _NM, _PS = 10.0, 1000.0  # in Å and fs
 
 
 def title_scalars(title: str) -> dict[str, float]:
-    """The time in the title that GROMACS gives to the frames of gro and PDB files."""
-    time = re.search(r"\bt=\s*(-?\d+\.?\d*)", title)
-    return {"time": float(time[1]) * _PS} if time else {}
+    """The time and the step in the title that GROMACS gives to the frames of gro and PDB files."""
+    time, step = re.findall(r"\bt=\s*(-?\d+\.?\d*)", title), re.findall(r"\bstep=\s*(\d+)", title)
+    return ({"time": round(float(time[-1]) * _PS, 6)} if time else {}) | ({"step": int(step[-1])} if step else {})
 
 
 def gro_records(path: Path) -> Iterator[Record]:
@@ -64,21 +72,26 @@ class _Header(NamedTuple):
     size: int  # of the whole frame, in bytes
     atoms: int
     has_positions: bool
+    step: int
 
 
 def _xtc_header(start: bytes) -> _Header:
-    (atoms,) = struct.unpack_from(">i", start, 4)
+    atoms, step = struct.unpack_from(">2i", start, 4)
     if atoms <= 9:  # stored without compression
-        return _Header(56 + 12 * atoms, atoms, True)
+        return _Header(56 + 12 * atoms, atoms, True, step)
     (packed,) = struct.unpack_from(">I", start, 88)
-    return _Header(92 + (packed + 3) // 4 * 4, atoms, True)
+    if checked_count(atoms) > 8 * packed:  # each takes more than a bit
+        raise ValueError(f"its header claims {atoms} atoms in {packed} bytes, so it is damaged")
+    return _Header(92 + (packed + 3) // 4 * 4, atoms, True, step)
 
 
 def _trr_header(start: bytes) -> _Header:
-    *blocks, atoms = struct.unpack_from(">11I", start, 24)
+    *blocks, atoms, step = struct.unpack_from(">11Ii", start, 24)
     box, positions = blocks[2], blocks[7]
     real = box // 9 or max(blocks[7:]) // (3 * max(atoms, 1))  # 4 or 8 bytes
-    return _Header(76 + 2 * real + sum(blocks), atoms, positions > 0)
+    if positions not in (0, 3 * real * checked_count(atoms)) or real not in (4, 8):
+        raise ValueError(f"its header claims {atoms} atoms in {positions} bytes, so it is damaged")
+    return _Header(76 + 2 * real + sum(blocks), atoms, positions > 0, step)
 
 
 def xtc_records(path: Path) -> Iterator[Record]:
@@ -109,7 +122,7 @@ def _xdr_records(path: Path, decoder: str, magic: bytes, parse: Callable[[bytes]
             if offset + header.size > end:
                 raise Truncated
             if header.has_positions:
-                yield Record(partial(_decode, file, offset))
+                yield Record(partial(_decode, file, offset), header.step)
             offset += header.size
 
 

@@ -1,35 +1,78 @@
 """LAMMPS text dumps and data files. Atoms are put in the order of their ids."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from waterorder.core.units import BOHR
-from waterorder.io.trajectories.snapshot import Atoms, Record, Snapshot
+from waterorder.core.units import BOHR, HARTREE
+from waterorder.io.trajectories.snapshot import Atoms, Record, Snapshot, unit_size
 from waterorder.io.trajectories.text import Truncated, next_filled, opened, require_whole, table, take, take_rows
 
-# Per `units` style: its length in Å and its time in fs. A file that names none is taken to be in Å.
-_UNITS = {
-    "real": (1.0, 1.0),
-    "metal": (1.0, 1e3),
-    "electron": (BOHR, 1.0),
-    "nano": (10.0, 1e6),
-    "micro": (1e4, 1e9),
-    "cgs": (1e8, 1e15),
-    "si": (1e10, 1e15),
+
+class Style(NamedTuple):
+    """The sizes of a `units` style's units, in Å, fs and eV."""
+
+    length: float
+    time: float
+    velocity: float
+    energy: float = math.nan
+    pressure: float = math.nan
+
+
+STYLES = {
+    "real": Style(1.0, 1.0, 1.0, unit_size("kcal/mol"), unit_size("atm")),
+    "metal": Style(1.0, 1e3, 1e-3, 1.0, unit_size("bar")),
+    "electron": Style(BOHR, 1.0, BOHR / 1.03275, HARTREE, unit_size("Pa")),
+    "nano": Style(10.0, 1e6, 1e-5),
+    "micro": Style(1e4, 1e9, 1e-5),
+    "cgs": Style(1e8, 1e15, 1e-7),
+    "si": Style(1e10, 1e15, 1e-5),
 }
+_LONGEST_STEP = 0.03  # ps; and no one takes as few fs
+_FASTEST = 0.3  # Å/fs rms, that of hydrogen at 100,000 K; as many Å/ps are slower than water at 1 K
 # Per atom style: the columns of the type and of x.
-_STYLES = {"atomic": (1, 2), "charge": (1, 3), "full": (2, 4), "dipole": (1, 3), "sphere": (1, 4), "amoeba": (2, 4)}
-_STYLES |= dict.fromkeys(("molecular", "bond", "angle"), (2, 3))
+_ATOM_STYLES = {
+    "atomic": (1, 2),
+    "charge": (1, 3),
+    "full": (2, 4),
+    "dipole": (1, 3),
+    "sphere": (1, 4),
+    "amoeba": (2, 4),
+}
+_ATOM_STYLES |= dict.fromkeys(("molecular", "bond", "angle"), (2, 3))
 _OLD_COLUMNS = ["id", "type", "xs", "ys", "zs"]  # before dumps named theirs
 _HEADING = re.compile(r"\s*[A-Z][A-Za-z0-9]*( [A-Z][A-Za-z]*)*\s*")
 
 
+def likely_style(clocks: list[tuple[int, float]], velocities: np.ndarray | None) -> str | None:
+    """Whether a file in Å that names no units is "real" or "metal", by its first steps and times, or its velocities.
+
+    The two differ by a factor of 1000, which is far more than time steps and temperatures do.
+    """
+    for (first, start), (last, end) in pairwise([(0, 0.0), *clocks][::-1]):
+        if first > last and start > end:
+            return "metal" if (start - end) / (first - last) < _LONGEST_STEP else "real"
+    if velocities is None or not velocities.any():
+        return None
+    return "metal" if np.sqrt(np.mean(velocities**2)) > _FASTEST else "real"
+
+
 def dump_records(path: Path) -> Iterator[Record]:
+    clocks: list[tuple[int, float]] = []
+    for items, names, rows in _dump_blocks(path):
+        step = int(items["TIMESTEP"].split()[0]) if "TIMESTEP" in items else None
+        if step is not None and "TIME" in items:
+            clocks = [*clocks[-1:], (step, float(items["TIME"]))]
+        yield Record(partial(_parse_dump, items, names, rows, clocks), step)
+
+
+def _dump_blocks(path: Path) -> Iterator[tuple[dict[str, str], list[str], list[str]]]:
     items: dict[str, str] = {}
     with opened(path) as stream:
         while line := next_filled(stream):
@@ -43,9 +86,7 @@ def dump_records(path: Path) -> Iterator[Record]:
             elif name.startswith("ATOMS"):
                 if not {"BOX", "NUMBER OF ATOMS"} <= items.keys():
                     raise ValueError("it lacks BOX BOUNDS or NUMBER OF ATOMS")
-                rows = take_rows(stream, int(items["NUMBER OF ATOMS"]))
-                step = int(items["TIMESTEP"].split()[0]) if "TIMESTEP" in items else None
-                yield Record(partial(_parse_dump, items, name.split()[1:] or _OLD_COLUMNS, rows), step)
+                yield items, name.split()[1:] or _OLD_COLUMNS, take_rows(stream, int(items["NUMBER OF ATOMS"]))
                 items = {name: text for name, text in items.items() if name == "UNITS"}  # stated once
             else:
                 items[name] = take(stream, 1)[0].strip()
@@ -64,39 +105,45 @@ def _dump_box(title: str, bounds: str) -> tuple[np.ndarray, np.ndarray]:
     return np.array([[x, 0, 0], [xy, y, 0], [xz, yz, z]]), low
 
 
-def _parse_dump(items: dict[str, str], names: list[str], rows: list[str]) -> Snapshot:
+def _parse_dump(items: dict[str, str], names: list[str], rows: list[str], clocks: list[tuple[int, float]]) -> Snapshot:
     def vector(pattern: str) -> list[int]:
         axes = [pattern.format(axis) for axis in "xyz"]
         return [names.index(axis) for axis in axes] if set(axes) <= set(names) else []
 
-    style = next((style for style in ("{}", "{}u", "{}s", "{}su") if vector(style)), None)
-    if style is None:
+    wrapped, unwrapped = (next(filter(vector, kinds), "") for kinds in (("{}", "{}s"), ("{}u", "{}su")))
+    if not (wrapped or unwrapped):
         raise ValueError(f"its columns ({' '.join(names)}) hold no coordinates")
-    kinds = {"id": int, "type": str, "typelabel": str, "element": str, "mass": float}
+    kinds = {"id": int, "type": str, "typelabel": str, "element": str, "mass": float, "q": float}
     columns = {name: (kind, [names.index(name)]) for name, kind in kinds.items() if name in names}
-    columns["positions"] = (float, vector(style))
-    length, time = _UNITS.get(items.get("UNITS", ""), (1.0, None))
-    if vector("v{}") and items.get("UNITS") in ("real", "metal"):
-        columns["velocities"] = (float, vector("v{}"))
+    columns |= {kind: (float, vector(kind)) for kind in (wrapped, unwrapped or "i{}", "v{}") if kind and vector(kind)}
     found = _by_id(table(rows, columns))
 
+    style = STYLES.get(items.get("UNITS") or likely_style(clocks, found.get("v{}")) or "")
+    length = style.length if style else 1.0
     cell, origin = _dump_box(items["BOX"], items["BOUNDS"])
-    positions = found["positions"] @ cell + origin if "s" in style else found["positions"]
-    snapshot = Snapshot(positions * length, cell * length, length_unit=length, scaled="s" in style)
+    places = {
+        kind: (found[kind] @ cell + origin if "s" in kind else found[kind]) * length
+        for kind in (wrapped, unwrapped)
+        if kind
+    }
+    positions = places[wrapped or unwrapped]
+    snapshot = Snapshot(positions, cell * length, length_unit=length, scaled="s" in (wrapped or unwrapped))
+    snapshot.unwrapped = positions + found["i{}"] @ cell * length if "i{}" in found else places.get(unwrapped)
     labels = next((found[name] for name in ("type", "typelabel", "element") if name in found), None)
     snapshot.atoms = Atoms(
         np.full(len(positions), "") if labels is None else labels,
         symbols=found.get("element", found.get("typelabel")),
         masses=found.get("mass"),
         indices=found["id"] - 1 if "id" in found else None,
+        charges=found.get("q"),
     )
     if len(boundaries := re.findall(r"\b[pfsm]{2}\b", items["BOX"])) == 3:
         snapshot.periodic = tuple(boundary == "pp" for boundary in boundaries)
         snapshot.cell = snapshot.cell if any(snapshot.periodic) else None
-    if time and "TIME" in items:
-        snapshot.scalars["time"] = float(items["TIME"]) * time
-    if time and "velocities" in found:
-        snapshot.velocities = found["velocities"] / time
+    if "TIME" in items and (style or not float(items["TIME"])):
+        snapshot.scalars["time"] = float(items["TIME"]) * (style.time if style else 0)
+    if "v{}" in found and (style or not found["v{}"].any()):
+        snapshot.velocities = found["v{}"] * (style.velocity if style else 0)
     return snapshot
 
 
@@ -121,7 +168,8 @@ def data_records(path: Path) -> Iterator[Record]:
     if len(rows) < int(count[1]):
         raise Truncated
     require_whole(rows)
-    yield Record(partial(_parse_data, title, header, sections, style))
+    step = re.search(r"\btimestep = (\d+)", title)
+    yield Record(partial(_parse_data, title, header, sections, style), int(step[1]) if step else None)
 
 
 def _sections(stream: IO[str]) -> tuple[dict[str, list[str]], str]:
@@ -144,8 +192,12 @@ def _parse_data(title: str, header: str, sections: dict[str, list[str]], style: 
         return [float(number) for number in line[1].split()] if line else []
 
     rows = sections["Atoms"]
-    kind, x = _atom_columns(rows, style)
-    found = _by_id(table(rows, {"id": (int, [0]), "type": (str, [kind]), "positions": (float, [x, x + 1, x + 2])}))
+    style = _atom_style(rows, style)
+    kind, x = _ATOM_STYLES[style]
+    columns = {"id": (int, [0]), "type": (str, [kind]), "positions": (float, [x, x + 1, x + 2])}
+    if style in ("charge", "full", "dipole", "amoeba"):
+        columns["q"] = (float, [x - 1])
+    found = _by_id(table(rows, columns))
     cell = None
     if numbers("avec"):
         cell = np.array([numbers(name) for name in ("avec", "bvec", "cvec")])
@@ -162,20 +214,30 @@ def _parse_data(title: str, header: str, sections: dict[str, list[str]], style: 
         symbols=np.array([names.get(kind, "") for kind in types])[which],
         masses=np.array([masses.get(kind, masses.get(names.get(kind, ""), "nan")) for kind in types], float)[which],
         indices=found["id"] - 1,
+        charges=found.get("q"),
     )
-    units = re.search(r"\bunits = (\w+)", title)
-    length = _UNITS.get(units[1] if units else "", (1.0,))[0]
-    return Snapshot(found["positions"] * length, None if cell is None else cell * length, atoms, length_unit=length)
+    velocities = None
+    if moving := sections.get("Velocities", []):
+        if len(moving) != len(rows):
+            raise ValueError(f"it has {len(rows)} atoms but {len(moving)} velocities, as if it were truncated")
+        require_whole(moving)
+        velocities = _by_id(table(moving, {"id": (int, [0]), "v": (float, [1, 2, 3])}))["v"]
+    named = re.search(r"\bunits = (\w+)", title)
+    units = STYLES.get(named[1] if named else likely_style([], velocities) or "", STYLES["real"])
+    snapshot = Snapshot(found["positions"] * units.length, atoms=atoms, length_unit=units.length)
+    snapshot.cell = None if cell is None else cell * units.length
+    snapshot.velocities = None if velocities is None else velocities * units.velocity
+    return snapshot
 
 
-def _atom_columns(rows: list[str], style: str) -> tuple[int, int]:
+def _atom_style(rows: list[str], style: str) -> str:
     """Without a named style the number of columns tells it; three more than usual are image flags."""
     width = len(rows[0].split()) if rows else 0
-    if style in _STYLES and width >= _STYLES[style][1] + 3:
-        return _STYLES[style]
+    if style in _ATOM_STYLES and width >= _ATOM_STYLES[style][1] + 3:
+        return style
     if width in (6, 9):  # the third column is a type or a charge
         is_type = all(re.fullmatch(r"[1-9]\d*|[A-Za-z]\S*", "".join(row.split()[2:3])) for row in rows)
-        return _STYLES["molecular" if is_type else "charge"]
+        return "molecular" if is_type else "charge"
     if width in (5, 8, 7, 10):
-        return _STYLES["atomic" if width in (5, 8) else "full"]
-    raise ValueError(f"its atom style is not one of {', '.join(_STYLES)}. Name the style as in 'Atoms # full'")
+        return "atomic" if width in (5, 8) else "full"
+    raise ValueError(f"its atom style is not one of {', '.join(_ATOM_STYLES)}. Name the style as in 'Atoms # full'")

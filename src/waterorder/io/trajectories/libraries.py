@@ -30,15 +30,22 @@ def ase_records(images: Iterable[Any]) -> Iterator[Record]:
 
 
 def _from_ase(image: Any) -> Snapshot:
+    from ase import units
     from ase.data import chemical_symbols
 
     # ASE reads a LAMMPS type as an atomic number, but keeps the type too.
-    symbols = np.array(chemical_symbols)[image.numbers]
-    types = image.arrays.get("type")
-    atoms = Atoms(symbols) if types is None else Atoms(types.astype(str), symbols)
+    symbols, masses = np.array(chemical_symbols)[image.numbers], image.arrays.get("masses")
+    types, charges = image.arrays.get("type"), image.arrays.get("initial_charges")
+    names = (symbols, None) if types is None else (types.astype(str), symbols)
     # ASE gives pbc=False to whatever comes without a cell, so that is no sign of a cluster.
     periodic = tuple(image.pbc.tolist()) if image.cell.any() else PERIODIC
-    return Snapshot(image.get_positions(), image.cell.array.copy(), atoms, periodic)
+    snapshot = Snapshot(
+        image.get_positions(), image.cell.array.copy(), Atoms(*names, masses, charges=charges), periodic
+    )
+    snapshot.velocities = image.get_velocities() * units.fs if image.has("momenta") else None
+    if "energy" in getattr(image.calc, "results", {}) and not image.calc.check_state(image):
+        snapshot.scalars["energy"] = float(image.calc.results["energy"])
+    return snapshot
 
 
 def universe_records(selection: Any) -> Iterator[Record]:
@@ -85,4 +92,5 @@ def _group_atoms(group: Any) -> Atoms:
 
     labels = next((labels for name in ("names", "types") if (labels := text(name)) is not None), None)
     labels = np.full(len(group), "") if labels is None else labels
-    return Atoms(labels, text("elements"), getattr(group, "masses", None), text("resnames"), group.indices)
+    masses, charges = getattr(group, "masses", None), getattr(group, "charges", None)
+    return Atoms(labels, text("elements"), masses, text("resnames"), group.indices, charges)

@@ -1,20 +1,41 @@
 """What every reader returns: one frame as its file states it, before anything is known about water."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from waterorder.core.units import BOHR
+from waterorder.core.units import BAR, BOHR, HARTREE, KCAL_PER_MOL
 
 LENGTH_UNITS = {"angstrom": 1.0, "bohr": BOHR, "nm": 10.0, "pm": 0.01}
-# Of the scalars per frame that we know by name.
+ENERGY_UNITS = {
+    "ev": 1.0,
+    "hartree": HARTREE,
+    "rydberg": HARTREE / 2,
+    "kcal/mol": KCAL_PER_MOL,
+    "kj/mol": KCAL_PER_MOL / 4.184,
+}
+_SIZES = LENGTH_UNITS | ENERGY_UNITS | {
+    **dict.fromkeys(("a", "å", "aa", "ang", "electronvolt", "fs", "femtosecond"), 1.0),
+    **dict.fromkeys(("ps", "picosecond"), 1e3),
+    **dict.fromkeys(("ns", "nanosecond"), 1e6),
+    **dict.fromkeys(("ha", "eh"), HARTREE),
+    **{"a0": BOHR, "nanometer": 10.0, "picometer": 0.01, "m": 1e10, "meter": 1e10, "s": 1e15, "second": 1e15},
+    **{"mev": 1e-3, "ry": HARTREE / 2, "kcal": KCAL_PER_MOL, "kj": ENERGY_UNITS["kj/mol"], "mol": 1.0, "mole": 1.0},
+    **{"bar": BAR, "kbar": 1e3 * BAR, "atm": 1.01325 * BAR, "pa": 1e-5 * BAR, "mpa": 10 * BAR, "gpa": 1e4 * BAR},
+}  # fmt: skip
+# Of the values per frame that we know by name.
 UNITS = {
+    "velocities": "angstrom/fs",
     "time": "fs",
     "step": "1",
+    "stretch": "1",
+    "source_frame": "1",
     "energy": "eV",
     "kinetic_energy": "eV",
+    "conserved_energy": "eV",
     "temperature": "K",
     "pressure": "bar",
     "converged": "1",
@@ -30,11 +51,13 @@ ISOLATED = (False, False, False)
 class Atoms:
     """What a file says about its atoms. Every array has one entry per atom."""
 
-    labels: np.ndarray  # names or types, as text: the keys of --types
+    labels: np.ndarray  # names or types, as text: the keys of `types`
     symbols: np.ndarray | None = None  # an element column, possibly with blanks
     masses: np.ndarray | None = None
     residues: np.ndarray | None = None  # residue names
     indices: np.ndarray | None = None  # LAMMPS id - 1; elsewhere an atom's index is its place in the file
+    charges: np.ndarray | None = None  # e
+    numbers: np.ndarray | None = None  # atomic numbers, in frames of our own
 
 
 @dataclass
@@ -44,6 +67,9 @@ class Snapshot:
     atoms: Atoms | None = None
     periodic: tuple[bool, ...] = PERIODIC
     velocities: np.ndarray | None = None  # Å/fs
+    unwrapped: np.ndarray | None = None  # the positions, had they never been folded into the cell
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)  # further ones per atom, in frames of our own
+    settings: dict[str, Any] = field(default_factory=dict)  # that a file of our own records
     scalars: dict[str, float] = field(default_factory=dict)  # time (fs), energy (eV), ...
     units: dict[str, str] = field(default_factory=dict)  # of the scalars, where the file gives them
     length_unit: float = 1.0  # Å per unit of the file, already applied
@@ -57,6 +83,22 @@ class Record(NamedTuple):
 
     load: Callable[[], Snapshot]
     step: int | None = None
+    where: str = ""  # names it in a message
+
+
+def unit_size(text: str) -> float:
+    """The size in Å, fs and eV of a unit such as "nanometers", "hartree/bohr", "eV/A^3" or "nm ps-1"."""
+    size, divided = 1.0, False
+    plain = text.lower().replace("³", "3").replace(" per ", "/").replace("metre", "meter").replace("ångström", "å")
+    for word in re.findall(r"/|[^\s/*()_·]+", plain.replace("**", "^")) or [""]:
+        divided |= word == "/"
+        found = re.fullmatch(r"(a0|[a-zå]+|/)\^?(-?\d)?", word)
+        name = found and next((name for name in (found[1], found[1].removesuffix("s")) if name in _SIZES), None)
+        if found and name:
+            size *= _SIZES[name] ** (int(found[2] or 1) * (-1 if divided else 1))
+        elif word != "/":
+            raise ValueError(f"the unit '{text}' is not known")
+    return size
 
 
 def cell_from_parameters(lengths: np.ndarray, angles: np.ndarray) -> np.ndarray | None:

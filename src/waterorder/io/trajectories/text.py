@@ -15,6 +15,7 @@ import numpy as np
 from waterorder.core.errors import InputError
 
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_MOST_ATOMS = 50_000_000
 
 
 class Truncated(Exception):
@@ -49,8 +50,15 @@ def next_filled(stream: Iterator[str]) -> str:
     return next((line for line in stream if not line.isspace()), "")
 
 
+def checked_count(atoms: int) -> int:
+    """A header's number of atoms, before anything is allocated for them."""
+    if not 0 <= atoms <= _MOST_ATOMS:
+        raise ValueError(f"its header claims {atoms} atoms, so it is damaged (at most {_MOST_ATOMS:,} are read)")
+    return atoms
+
+
 def take(stream: Iterator[str], count: int) -> list[str]:
-    lines = list(islice(stream, count))
+    lines = list(islice(stream, checked_count(count)))
     if len(lines) < count:
         raise Truncated
     return lines

@@ -1,12 +1,10 @@
 """A trajectory from any source, with the user's options applied: a stream of frames with elements and a cell."""
 
 import logging
-import os
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,11 +14,10 @@ import numpy as np
 from waterorder.core.cell import widths
 from waterorder.core.errors import InputError, suggestion
 from waterorder.io.trajectories import cell_files as cells
-from waterorder.io.trajectories import libraries
-from waterorder.io.trajectories.elements import any_heavy_hydrogen, identify, parse_types
-from waterorder.io.trajectories.formats import detect, suffix_of
+from waterorder.io.trajectories.elements import identify, masses_of, names_of, parse_types, type_symbols
+from waterorder.io.trajectories.repeats import Repeats
 from waterorder.io.trajectories.snapshot import ISOLATED, LENGTH_UNITS, PERIODIC, Atoms, Record, Snapshot
-from waterorder.io.trajectories.text import Truncated, is_compressed
+from waterorder.io.trajectories.sources import explained, parts_of, read_topology
 
 _VACUUM = 30.0  # Å between images along a direction that is not periodic
 _FARTHEST = 1e7  # Å: a coordinate beyond this comes from a run that blew up
@@ -32,13 +29,21 @@ class Frame:
     index: int  # in the whole trajectory, from 0
     positions: np.ndarray
     numbers: np.ndarray  # atomic numbers; 0 for what is no element
+    masses: np.ndarray  # Da
+    names: np.ndarray  # or types, as the source has them
+    residues: np.ndarray | None  # their names
+    charges: np.ndarray | None  # e, if the file or the topology has them
     indices: np.ndarray  # of the atoms in the source
     cell: np.ndarray | None  # None for a cluster
     periodic: tuple[bool, ...]
     velocities: np.ndarray | None
+    unwrapped: np.ndarray | None  # the positions without folding, if the file states them
+    vectors: dict[str, np.ndarray]  # further ones per atom, such as centroids
     scalars: dict[str, float]
     units: dict[str, str]
+    settings: dict[str, Any]  # that a file of our own records
     whole: bool  # known to be whole molecules in O, H, H order
+    diverged: bool = False  # it follows an overlap in which the run took another course
 
     def search_cell(self) -> np.ndarray | None:
         """The cell for finding neighbours: along a direction that is not periodic, its images are out of reach."""
@@ -58,9 +63,10 @@ class Frame:
 
 
 class Trajectory:
-    """A path, ASE Atoms, an iterable of them, or an MDAnalysis Universe or AtomGroup. The options are the command's.
+    """A path, a Dataset of frames, ASE Atoms, or an MDAnalysis Universe or AtomGroup; or a list of the parts of a run.
 
-    With `paired`, the topology and the types may be meant for a companion file, and are ignored if they do not fit.
+    The options are the commands'. Frames that repeat earlier ones are left out, unless `keep_repeats` is set. With
+    `paired`, the topology and the types may be meant for a companion file, and are ignored if they do not fit.
     """
 
     def __init__(
@@ -73,94 +79,117 @@ class Trajectory:
         frames: str | slice | None = None,
         length_unit: str | None = None,
         paired: bool = False,
+        keep_repeats: bool = False,
     ) -> None:
         if length_unit not in (None, *LENGTH_UNITS):
-            raise InputError(f"--length-unit {length_unit} is not known. {suggestion(str(length_unit), LENGTH_UNITS)}")
-        self._length_unit, self._paired = length_unit, paired
-        self._window = _parse_window(frames)
-        self._types = parse_types(types)
-        self.name, self.format, self._records, self.quick_to_count = _open(source)
+            raise InputError(f"`length_unit={length_unit}` is not known. {suggestion(str(length_unit), LENGTH_UNITS)}")
+        self._length_unit, self._paired, self._keep_repeats = length_unit, paired, keep_repeats
+        self._window, self._types, self._parts = _parse_window(frames), type_symbols(types), parts_of(source)
+        first, *more = self._parts
+        self.name, self.format = first.name + f" and {len(more)} more" * bool(more), first.format
+        self.quick_to_count, self.stride = all(part.quick for part in self._parts), self._window.step or 1
+        self.notes: list[str] = []  # on what the last pass left out
         self._cluster = isinstance(cell, str) and cell.lower() == "none"
         self._cell = None if cell is None or self._cluster else cells.parse_cell(cell)
-        self._topology_name, self._topology = topology, None if topology is None else _read_topology(Path(topology))
-        self._known: tuple[Atoms, np.ndarray] | None = None
+        self._topology_name, self._topology = topology, None if topology is None else read_topology(Path(topology))
+        self._known: tuple[Atoms, tuple[Any, Any, Any, Any]] | None = None  # with what follows from them
 
     def count(self) -> int:
-        """The number of selected frames. It takes a pass through the file, which also finds it if it is truncated."""
+        """The number of selected frames, repeats included. It takes a pass that parses none of them."""
         return sum(1 for _ in self._selected())
 
+    def sample(self, count: int) -> list[Frame]:
+        """Up to `count` of the selected frames, evenly spread. Those that cannot be read are left to a whole pass."""
+        frames: list[Frame] = []
+        total = 0
+        with suppress(InputError):
+            for _ in self._selected():
+                total += 1
+        wanted = set(np.linspace(0, total - 1, min(count, total)).round().astype(int).tolist())
+        for place, (index, record) in enumerate(islice(self._selected(), total)):
+            with suppress(InputError):
+                frames += [self._frame(index, record)] if place in wanted else []
+        return frames
+
     def __iter__(self) -> Iterator[Frame]:
-        earliest, latest, repeats = np.inf, -np.inf, 0
+        yield from self.frames()
+        for note in self.notes:
+            logging.getLogger("waterorder").warning(note)
+
+    def frames(self, moving: bool = False) -> Iterator[Frame]:
+        """A pass that leaves its warnings in `notes`. In frames known to be `moving`, more repeats are found."""
+        repeats = Repeats(moving)
         for index, record in self._selected():
-            where = f"{self.name}, frame {index}"
-            with _explained(self.name, partial(int, index)):
-                snapshot = record.load()
-            frame = self._frame(snapshot, index, where)
-            if record.step is not None:
-                frame.scalars["step"] = record.step
-            clock = frame.scalars.get("step", frame.scalars.get("time"))
-            if clock is not None:
-                repeats, earliest, latest = repeats + (clock <= latest), min(clock, earliest), max(clock, latest)
-            yield frame
-        if repeats and latest > earliest:  # some programs write the same time on every frame
-            logging.getLogger("waterorder").warning(
-                f"{self.name}: {repeats} of the frames repeat earlier steps or times, as after a restart. "
-                "All are kept; use --frames to leave some out."
+            frame = self._frame(index, record)
+            if self._keep_repeats or not repeats.includes(frame):
+                yield frame
+        if repeats.count:
+            self.notes.append(
+                f"{self.name}: {repeats.count} of the frames, from frame {repeats.first} on, repeat earlier ones, as "
+                "after a restart, and are left out."
             )
 
-    def has_heavy_hydrogen(self) -> bool:
-        """Whether the frame read last names deuterium or tritium, or gives a hydrogen such a mass."""
-        return self._known is not None and any_heavy_hydrogen(*self._known)
-
     def _all(self) -> Generator[tuple[int, Record]]:
-        count = 0
-        with _explained(self.name, lambda: count):
-            for record in (
-                cells.with_cells(self._records, self._cell) if isinstance(self._cell, Path) else self._records()
-            ):
-                yield count, record
-                count += 1
-        if not count:
-            raise InputError(f"{self.name} is empty: it holds no frames.")
+        def records() -> Iterator[Record]:
+            self.notes = []
+            for part in self._parts:
+                yield from part.whole_records(self.notes.append)
+
+        yield from enumerate(cells.with_cells(records, self._cell) if isinstance(self._cell, Path) else records())
 
     def _selected(self) -> Iterator[tuple[int, Record]]:
         start, stop, step = self._window.start, self._window.stop, self._window.step
         if (start or 0) < 0 or (stop or 0) < 0:
             start, stop, step = self._window.indices(sum(1 for _ in self._all()))
+            stop = None if self._window.stop is None else stop  # so that a cut end is noticed
         found = None
         with closing(self._all()) as records:
             for found in islice(records, start, stop, step):
                 yield found
         if found is None:
-            raise InputError(f"--frames selects none of the {sum(1 for _ in self._all())} frames of {self.name}.")
+            raise InputError(f"`select` takes none of the {sum(1 for _ in self._all())} frames of {self.name}.")
 
-    def _frame(self, snapshot: Snapshot, index: int, where: str) -> Frame:
+    def _frame(self, index: int, record: Record) -> Frame:
+        with explained(where := record.where):
+            snapshot = record.load()
         if not abs(snapshot.positions).max(initial=0) < _FARTHEST or not len(snapshot.positions):
-            raise InputError(f"{where}: it has no atoms, or coordinates that are NaN or huge. Skip it with --frames.")
+            raise InputError(f"{where}: it has no atoms, or coordinates that are NaN or huge. Skip it with `select`.")
         atoms = self._atoms(snapshot, where)
-        if snapshot.whole:
-            self._known = atoms, np.tile([8, 1, 1], len(atoms.labels) // 3)
-        elif self._known is None or not _same(atoms, self._known[0]):
-            foreign = self._paired and self._types.keys().isdisjoint(atoms.labels.tolist())
+        if self._known is None or not _same(atoms, self._known[0]):
+            types = {} if self._paired and self._types.keys().isdisjoint(atoms.labels.tolist()) else self._types
             try:
-                self._known = atoms, identify(atoms, {} if foreign else self._types)
+                numbers = identify(atoms, parse_types(types))
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
-        positions, cell, periodic = self._geometry(snapshot, where)
-        indices = np.arange(len(positions)) if atoms.indices is None else atoms.indices
-        whole = snapshot.whole and self._cell is None and not (self._cluster or self._length_unit)
-        extras = snapshot.velocities, dict(snapshot.scalars), snapshot.units
-        return Frame(where, index, positions, self._known[1], indices, cell, periodic, *extras, whole)
+            self._known = atoms, (numbers, masses_of(atoms, numbers, types), names_of(atoms), atoms.residues)
+        cell, periodic = self._boundaries(snapshot, where)
+        return Frame(
+            where,
+            index,
+            self._placed(snapshot.positions, snapshot),
+            *self._known[1],
+            charges=atoms.charges,
+            indices=np.arange(len(atoms.labels)) if atoms.indices is None else atoms.indices,
+            cell=cell,
+            periodic=periodic,
+            velocities=snapshot.velocities,
+            unwrapped=None if snapshot.unwrapped is None else self._placed(snapshot.unwrapped, snapshot),
+            vectors=snapshot.vectors,
+            scalars=snapshot.scalars | ({} if record.step is None else {"step": record.step}),
+            units=snapshot.units,
+            settings=snapshot.settings,
+            whole=snapshot.whole and self._cell is None and not (self._cluster or self._length_unit),
+        )
 
     def _atoms(self, snapshot: Snapshot, where: str) -> Atoms:
         own, given, count = snapshot.atoms, self._topology, len(snapshot.positions)
-        if given is None:
-            if own is None:
-                raise InputError(
-                    f"{self.name} does not name its atoms. Give a file that does with --topology "
-                    "(gro, tpr, pdb, psf, prmtop, xyz or LAMMPS data)."
-                )
+        if own is not None and (given is None or own.numbers is not None):
             return own
+        if given is None:
+            raise InputError(
+                f"{self.name} does not name its atoms. Give a file that does with `topology` "
+                "(gro, tpr, pdb, psf, prmtop, xyz or LAMMPS data)."
+            )
         if len(given.labels) == count:
             return given if own is None or own.indices is None else replace(given, indices=own.indices)
         if own and own.indices is not None and given.indices is not None and np.isin(own.indices, given.indices).all():
@@ -171,35 +200,46 @@ class Trajectory:
             return own
         raise InputError(
             f"{where} has {count} atoms, but the topology {self._topology_name} has {len(given.labels)}. "
-            "Give a --topology with the same atoms as the trajectory."
+            "Give a `topology` with the same atoms as the trajectory."
         )
 
-    def _geometry(self, snapshot: Snapshot, where: str) -> tuple[np.ndarray, np.ndarray | None, tuple[bool, ...]]:
-        scale = LENGTH_UNITS[self._length_unit] / snapshot.length_unit if self._length_unit else 1.0
-        positions, periodic = snapshot.positions * scale, snapshot.periodic
-        cell = None if snapshot.cell is None else snapshot.cell * scale
-        given = self._cell if isinstance(self._cell, np.ndarray) else snapshot.given_cell
+    def _placed(self, positions: np.ndarray, snapshot: Snapshot) -> np.ndarray:
+        """In Å. Those that were fractions of the cell follow it if it is replaced."""
+        given = self._given_cell(snapshot)
+        if snapshot.scaled and given is not None and snapshot.cell is not None:
+            return positions @ np.linalg.solve(snapshot.cell, given)
+        return positions * self._scale(snapshot) if self._length_unit else positions
+
+    def _scale(self, snapshot: Snapshot) -> float:
+        return LENGTH_UNITS[self._length_unit] / snapshot.length_unit if self._length_unit else 1.0
+
+    def _given_cell(self, snapshot: Snapshot) -> np.ndarray | None:
+        return self._cell if isinstance(self._cell, np.ndarray) else snapshot.given_cell
+
+    def _boundaries(self, snapshot: Snapshot, where: str) -> tuple[np.ndarray | None, tuple[bool, ...]]:
         if self._cluster:
-            return positions, None, ISOLATED
-        if given is not None:
-            if snapshot.scaled and cell is not None:
-                positions = positions @ np.linalg.solve(cell, given)
-            return positions, given, PERIODIC
+            return None, ISOLATED
+        if (given := self._given_cell(snapshot)) is not None:
+            return given, PERIODIC
+        cell, periodic = None if snapshot.cell is None else snapshot.cell * self._scale(snapshot), snapshot.periodic
         if not any(periodic):
-            if cell is not None and cells.is_cell(cell) and np.all(_gaps(positions, cell) < 2):
+            if (
+                cell is not None
+                and cells.is_cell(cell)
+                and np.all(_gaps(self._placed(snapshot.positions, snapshot), cell) < 2)
+            ):
                 raise InputError(
                     f"{where} is marked as not periodic, yet its atoms fill its cell. If it is periodic, set pbc or "
-                    "give the cell with --cell; if it is a cluster, use --cell none."
+                    "give the cell with `cell`; if it is a cluster, use `cell=none`."
                 )
-            return positions, None, ISOLATED
-        frame_cell = cell if cell is None or all(periodic) else _completed(cell, periodic)
-        if not cells.is_cell(frame_cell):
+            return None, ISOLATED
+        if not cells.is_cell(cell if cell is None or all(periodic) else _completed(cell, periodic)):
             raise InputError(
                 f"{where} has no cell{' (only a placeholder)' if cell is not None and cell.any() else ''}. Give it "
-                "with --cell a,b,c[,alpha,beta,gamma] or --cell FILE (CP2K's .cell file, or a structure with a cell), "
-                "or use --cell none for an isolated cluster."
+                "with `cell=a,b,c[,alpha,beta,gamma]` or `cell=FILE` (CP2K's .cell file, or a structure with a cell), "
+                "or use `cell=none` for an isolated cluster."
             )
-        return positions, cell, periodic
+        return cell, periodic
 
 
 def _completed(cell: np.ndarray, periodic: tuple[bool, ...]) -> np.ndarray:
@@ -227,51 +267,9 @@ def _parse_window(frames: str | slice | None) -> slice:
     if isinstance(frames, str | int):
         text = str(frames).replace(" ", "")
         if not re.fullmatch(r"-?\d+|(-?\d+)?(:(-?\d+)?){1,2}", text):
-            raise InputError(f"Cannot understand --frames {frames}. Give START:STOP:STEP, as in --frames 100::10.")
+            raise InputError(f"Cannot understand `select={frames}`. Give START:STOP:STEP, as in `select=100::10`.")
         parts = [int(part) if part else None for part in text.split(":")]
         window = slice(*parts) if len(parts) > 1 else slice(int(text), int(text) + 1 or None)
     if window.step is not None and window.step < 1:
-        raise InputError("The step of --frames must be at least 1.")
+        raise InputError("The step of `select` must be at least 1.")
     return window
-
-
-def _open(source: Any) -> tuple[str, str, Callable[[], Iterator[Record]], bool]:
-    """A source's name and format, the function that starts a pass through it, and whether a pass is cheap."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if not path.is_file():
-            raise InputError(f"Cannot read {path}: {'it is not a file' if path.exists() else 'there is no such file'}.")
-        found = detect(path)
-        return str(path), found.name, partial(found.records, path), not is_compressed(path)
-    if hasattr(source, "universe"):
-        return "The Universe", "MDAnalysis", partial(libraries.universe_records, source), True
-    images = [source] if hasattr(source, "get_chemical_symbols") else source
-    if not isinstance(images, Iterable):
-        raise InputError(f"Expected a path, ASE Atoms, a list of them or a Universe, not {type(source).__name__}.")
-    images = list(images) if isinstance(images, Iterator) else images
-    return "The input", "ASE", partial(libraries.ase_records, images), True
-
-
-def _read_topology(path: Path) -> Atoms:
-    if path.is_file() and (kind := libraries.TOPOLOGY_FORMATS.get(suffix_of(path))):
-        return libraries.read_topology(path, kind)
-    records = _open(path)[2]
-    with _explained(str(path), lambda: 0):
-        atoms = next((record.load().atoms for record in records()), None)
-    if atoms is None:
-        raise InputError(f"--topology {path}: that file does not name its atoms.")
-    return atoms
-
-
-@contextmanager
-def _explained(name: str, index: Callable[[], int]) -> Iterator[None]:
-    """Turn a reader's failure into a message that names the file and the frame."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Truncated as error:
-        remedy = f" Use --frames :{index()} to read the frames before it." if index() else ""
-        raise InputError(f"{name} is truncated: it ends inside frame {index()}.{remedy}") from error
-    except (ValueError, IndexError, KeyError, OSError, RuntimeError) as error:
-        raise InputError(f"Cannot read frame {index()} of {name}: {str(error).rstrip('.')}.") from error
