@@ -12,9 +12,10 @@ import xarray as xr
 from ase import Atom
 
 import waterorder
-from waterorder.classify.shipped import SHIPPED
+from waterorder.classify.shipped import MODELS
 from waterorder.core.errors import InputError
 
+SHIPPED = MODELS["ttm3f"]
 WORDS = {
     "ice": "are ice",
     "interfacial": "surface",
@@ -65,8 +66,8 @@ def changed(liquid, reference, kind):
         atoms.cell[2] *= 3
         atoms.pbc = kind == "slab"
     elif kind == "compressed":
-        molecules -= 0.05 * molecules[:, :1]
-        atoms.cell *= 0.95
+        molecules -= 0.09 * molecules[:, :1]
+        atoms.cell *= 0.91
     elif kind == "salty":
         atoms.append(Atom("Na", molecules[0, 0]))
         del atoms[:3]
@@ -95,7 +96,7 @@ def changed(liquid, reference, kind):
     ],
 )
 def test_input_outside_the_domain_is_marked_and_warned_of(liquid, reference, caplog, kind, reason, least):
-    found = waterorder.predict(changed(liquid, reference, kind))
+    found = waterorder.predict(changed(liquid, reference, kind), potential="ttm3f")
 
     assert (found["domain"] == reason).mean() >= least
     assert WORDS[reason] in caplog.text

@@ -7,10 +7,11 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
 import waterorder
+from waterorder.classify.graph import learning
 from waterorder.classify.graph.geometry import graph_of
 from waterorder.classify.graph.learning import train
 from waterorder.classify.graph.network import predict_graphs, read_out, relax
-from waterorder.classify.shipped import SHIPPED
+from waterorder.classify.shipped import MODELS
 from waterorder.core.compiling import compiled
 from waterorder.descriptors import Frame
 from waterorder.io.models.graph_network import read_model, write_model
@@ -26,7 +27,7 @@ SETTINGS = {
 
 @pytest.fixture(scope="module")
 def shipped():
-    return read_model(SHIPPED)
+    return read_model(MODELS["ttm3f"])
 
 
 def log_odds(model, molecules, cell):
@@ -115,3 +116,25 @@ def test_a_run_with_one_class_gives_a_file_that_says_so(new_runs, liquid, tmp_pa
 
     with pytest.raises(ValueError, match=r"could not be trained, because .* rarer class"):
         waterorder.predict(liquid, tmp_path / "model.nc")
+
+
+def test_a_killed_training_goes_on_to_the_same_bits(new_runs, tmp_path, monkeypatch):
+    settings = SETTINGS | {"model": SETTINGS["model"] | {"epochs": 1}}
+    whole, descend, calls = train(new_runs, **settings), learning._descend, []
+
+    def dying(*arguments):
+        calls.append(None)
+        if len(calls) == 30:
+            raise KeyboardInterrupt
+        return descend(*arguments)
+
+    monkeypatch.setattr(learning, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(learning, "_descend", dying)
+    with pytest.raises(KeyboardInterrupt):
+        train(new_runs, **settings, checkpoint=tmp_path / "progress")
+    resumed = train(new_runs, **settings, checkpoint=tmp_path / "progress")
+
+    assert len(calls) == whole.card.training_frames + 1
+    np.testing.assert_equal(resumed, whole)
+    train(new_runs, **settings | {"seed": 1}, checkpoint=tmp_path / "progress")
+    assert len(calls) == 2 * whole.card.training_frames + 1

@@ -26,16 +26,15 @@ if TYPE_CHECKING:
 _BATCH_ATOMS = 12_000  # per task: enough to hide the cost of handing it to a worker
 
 Watcher = Callable[[Described], None]
+# It takes a frame's oxygens, hydrogens or None, cell or None, and which molecules are interfacial.
+Values = Callable[[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray], Any]
 
 
 class Analysis(NamedTuple):
-    """`values` takes a frame's oxygens, hydrogens or None, cell or None, and which molecules are interfacial.
-
-    `together` turns what it returns for several frames into each frame's values by name.
-    """
+    """`together` turns what `values` returns for several frames into each frame's values by name."""
 
     names: tuple[str, ...]  # among `io.molecules.COLUMNS`
-    values: Callable[[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray], Any]
+    values: Values
     together: Callable[[Sequence[Any]], Iterable[Mapping[str, np.ndarray]]] = iter
     # Whether a small first frame is done before the workers start, so that they inherit its compiled kernels.
     rehearse: bool = True
@@ -103,7 +102,7 @@ def _joined(results: Sequence[Described], names: Sequence[str]) -> "xr.Dataset":
 
 
 def _analyse_batch(frames: list[Frame], analysis: Analysis, formatter: Formatter | None) -> list[Described]:
-    waters, flags, found = zip(*(_analyse_frame(frame, analysis) for frame in frames), strict=True)
+    waters, flags, found = zip(*(analysed(frame, analysis.values) for frame in frames), strict=True)
     results = []
     for frame, water, interfacial, values in zip(frames, waters, flags, analysis.together(found), strict=True):
         described = Described(
@@ -123,13 +122,14 @@ def _analyse_batch(frames: list[Frame], analysis: Analysis, formatter: Formatter
     return results
 
 
-def _analyse_frame(frame: Frame, analysis: Analysis) -> tuple[Water, np.ndarray, Any]:
+def analysed(frame: Frame, values: Values) -> tuple[Water, np.ndarray, Any]:
+    """A frame's water, which of it is interfacial, and its values."""
     cell = frame.search_cell()
     with frame.blamed():
         water = find_water(frame.positions, frame.numbers, cell)
         oxygens, hydrogens = water.positions[:, 0], water.positions[:, 1:] if water.atoms.shape[1] > 1 else None
         interfacial = water.next_to_other | at_surface(oxygens, cell)
-        return water, interfacial, analysis.values(oxygens, hydrogens, cell, interfacial)
+        return water, interfacial, values(oxygens, hydrogens, cell, interfacial)
 
 
 def _found(water: Water, numbers: np.ndarray) -> str:

@@ -16,9 +16,15 @@ from waterorder.core.runtime import configure, progress
 def classify(
     trajectory: Annotated[Path, Argument(metavar="TRAJ", help="Thermal frames of liquid water, compressed or not.")],
     output: Output,
+    potential: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Whose quench to predict, as tip4p2005.  [default: the model that made the frames]"
+        ),
+    ] = None,
     model: Annotated[
         Path | None,
-        Option(metavar="FILE", help="results/order_parameter/model.nc of your own run.  [default: the shipped model]"),
+        Option(metavar="FILE", help="results/order_parameter/model.nc of your own run.  [default: a shipped model]"),
     ] = None,
     threads: Threads = None,
     **reading: Any,
@@ -29,6 +35,8 @@ def classify(
     """
     configure(threads=1)  # each core takes whole frames
     os.environ["JAX_PLATFORMS"] = "cpu"  # and its own process, which would otherwise claim a GPU
-    summary = waterorder.predict(trajectory, model, output=output, threads=threads, progress=progress, **reading)
+    summary = waterorder.predict(
+        trajectory, model, potential=potential, output=output, threads=threads, progress=progress, **reading
+    )
     del summary.attrs["warnings"]  # they have been logged
     echo(summary_text(summary))

@@ -22,6 +22,7 @@ class Card(NamedTuple):
     validation_accuracy: float  # balanced within each temperature
     ranges: dict[str, Range]
     note: str = ""  # why there are no weights, if there are none
+    potential: str = ""  # whose quench made the labels, if that is known
 
     def text(self) -> str:
         kelvin = " to ".join(dict.fromkeys(f"{end(self.temperatures_k):g}" for end in (min, max)))

@@ -25,7 +25,7 @@ from waterorder.classify.graph.geometry import REACH, Graph, joined
 from waterorder.core.compiling import compiled
 
 REPEATS = 2  # of each layer, with the same weights
-_BLOCK = 160  # molecules whose pairs fit the second-level cache
+_BLOCK = {"cpu": 160, "gpu": 4096}  # molecules: on a CPU, their pairs fit the second-level cache
 _SHIFT, _BISECTOR, _ACROSS = (np.arange(VECTORS) == place for place in range(3))
 _GEOMETRIC = _SHIFT | _BISECTOR | _ACROSS
 _ARM = 0.59, 0.78  # Å: a hydrogen's place along the bisector and across it
@@ -62,9 +62,10 @@ def predict_graphs(model: Model, graphs: Iterable[Graph]) -> Iterator[dict[str, 
     Small frames go through together, and large ones in blocks, so the time per molecule is the same at any size.
     """
     slope, offset = model.weights["calibration"]
+    block = _BLOCK.get(jax.default_backend(), _BLOCK["gpu"])
     for count, alike in groupby(graphs, lambda graph: len(graph.axes)):
-        together = max(_BLOCK // count, 1)
-        blocks = math.ceil(together * count / _BLOCK)
+        together = max(block // count, 1)
+        blocks = math.ceil(together * count / block)
         size = 8 * math.ceil(together * count / blocks / 8)  # so that nearly equal frames share a compilation
         while pack := list(islice(alike, together)):
             outputs = np.asarray(_predict(model.weights, joined(pack, blocks * size), size))

@@ -1,8 +1,16 @@
-"""The model that `waterorder classify` uses unless it is given another. README.md, beside it, is its card."""
+"""The models that `waterorder classify` uses unless it is given another. README.md, beside them, is their card."""
 
 from pathlib import Path
 
-SHIPPED = Path(__file__).with_name("ttm3f.nc")
+# By the potential whose quench each predicts.
+MODELS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.nc"))}
+
+
+def shipped_model(potential: str) -> Path | None:
+    return MODELS.get(potential)
+
+
+SHIPPED = MODELS["ttm3f"]
 
 # The MD that it learned from. Another run with these settings retraces it.
 TRAINING_RUN = {"seed": 1, "potential": "ttm3f", "molecules": 128}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from waterorder.classify.domain import SYMPTOMS, Range
+from waterorder.classify.domain import Range
 from waterorder.classify.graph.card import Card, Model, weight_shapes
 from waterorder.core.errors import InputError
 from waterorder.descriptors.frame import MOST_NEIGHBOURS
@@ -19,7 +19,7 @@ _KIND = "graph network"
 
 def write_model(model: Model, path: str | Path, settings: Mapping[str, Any]) -> None:
     variables = {
-        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array, {"units": "1"})
+        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array, {"units": "1"}, {"zlib": True})
         for name, array in model.weights.items()
     }
     attrs = {"waterorder_model": _KIND, "card": json.dumps(model.card._asdict()), "neighbours": model.neighbours}
@@ -37,7 +37,8 @@ def read_model(path: str | Path, allow_untrained: bool = False) -> Model:
     weights = {str(name): variable.values for name, variable in read_dataset(path).items()}
     try:
         card = Card(**json.loads(stored.attrs["card"]))
-        card = card._replace(ranges={name: Range(*map(float, card.ranges[name])) for name in SYMPTOMS})
+        # Earlier models have fewer ranges, each with a third number that is no longer used.
+        card = card._replace(ranges={name: Range(*map(float, ends[:2])) for name, ends in card.ranges.items()})
         model = Model(weights, int(stored.attrs["neighbours"]), card)
         shapes = {name: array.shape for name, array in weights.items()}
         sound = (
