@@ -23,11 +23,9 @@ class LongSteps(Motion):
 
     def drift(self, state: Microstate, time: Scalar) -> Microstate:
         short = time / self.inner
-
-        def inner_step(number: Scalar, state: Microstate) -> Microstate:
-            return self.inner_drift(self.inner_kick(state, short), short)
-
-        return lax.fori_loop(1, self.inner, inner_step, self.inner_drift(state, short), unroll=True)
+        for _ in range(self.inner - 1):
+            state = self.inner_kick(self.inner_drift(state, short), short)
+        return self.inner_drift(state, short)
 
     def inner_drift(self, state: Microstate, time: Scalar) -> Microstate:
         return Motion.drift(self, state, time)
