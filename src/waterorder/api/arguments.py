@@ -1,9 +1,10 @@
 """What the functions of several commands do with their arguments: reading options, ranges, and guarding the inputs."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from itertools import product
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -53,6 +54,16 @@ def require_range(parameter: str, value: float, low: float, high: float, when: s
     """Refuse a number outside (low, high], NaN included."""
     if not low < value <= high:
         raise InputError(f"`{parameter}` must be above {low:g} and at most {high:g}{when}, not {value:g}.")
+
+
+def require_count(parameter: str, value: Any, most: int) -> None:
+    if not (isinstance(value, Integral) and 1 <= int(value) <= most):
+        raise InputError(f"`{parameter}` must be a whole number from 1 to {most:g}, not {value}.")
+
+
+def require_choice(parameter: str, value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"`{parameter}` cannot be '{value}'. {suggestion(str(value), choices)}")
 
 
 def protect(outputs: Iterable[str | Path | None], inputs: Iterable[Any]) -> None:

@@ -1,10 +1,16 @@
 """Molecular dynamics: `waterorder.simulate`."""
 
+import os
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, get_args
+from uuid import uuid4
 
+import numpy as np
 import xarray as xr
 
 from waterorder.api.arguments import (
@@ -14,17 +20,25 @@ from waterorder.api.arguments import (
     protect,
     reader_options,
     recorded_settings,
+    require_choice,
+    require_count,
     require_range,
 )
-from waterorder.core import limits
+from waterorder.core import limits, units
 from waterorder.core.errors import InputError
+from waterorder.core.system import System
 from waterorder.dynamics import launch
 from waterorder.dynamics.ice_lattice import ICE_DENSITY
-from waterorder.dynamics.run import Ensemble, NewBox, Run, Structure
-from waterorder.dynamics.simulation import Simulation
+from waterorder.dynamics.run import Ensemble, NewBox, Run, Structure, usual_timestep
+from waterorder.dynamics.simulation import BreakdownError, Simulation
 from waterorder.io.arrays import read_arrays, write_arrays
-from waterorder.io.frames import delivered, read_water, system_of, water_frames
+from waterorder.io.frames import frame_writer, read_water, system_of, water_frames
 from waterorder.io.models.naming import named
+from waterorder.io.resuming import Saved, identity_of, resumably
+from waterorder.potentials.description import Description
+
+_LEG = 100  # the most steps between two looks at the clock
+_VALUES_PER_CHUNK = 2**20  # bounds the memory of frames in hand
 
 
 def simulate(
@@ -36,12 +50,15 @@ def simulate(
     output: str | Path | None = None,
     molecules: int | None = None,
     ice: bool = False,
+    heavy: bool = False,
     ensemble: Ensemble = "nvt",
     density: float | None = None,
     pressure: float | None = None,
     barostat: Literal["isotropic", "per-axis"] | None = None,
     every: int = 50,
-    timestep: float = 0.5,
+    timestep: float | None = None,
+    beads: int = 1,
+    contraction: int | None = None,
     thermostat_time: float = 100.0,
     keep_velocities: bool = False,
     seed: int = 0,
@@ -51,10 +68,10 @@ def simulate(
 ) -> xr.Dataset | None:
     """Run molecular dynamics from a new box of `molecules`, or from the last frame of `start`.
 
-    The keywords are the options of `waterorder simulate`. The frames are returned, or streamed to `output`.
+    The keywords are the options of `waterorder simulate`. The frames are returned, or streamed to `output`. A call
+    with an `output` goes on from where the same call was interrupted, or had ended after fewer `steps`.
     """
-    arguments, options = dict(locals()), reader_options(reading)
-    settings = recorded_settings(**{name: arguments[name] for name in arguments.keys() - {"progress", "reading"}})
+    given, options, description = dict(locals()), reader_options(reading), named(potential)
     if (molecules is None) == (start is None):
         raise InputError("Give either `molecules` or `start`.")
     if start is None and (unused := [*["keep_velocities"] * keep_velocities, *options]):
@@ -63,58 +80,111 @@ def simulate(
         raise InputError("`density` and `ice` describe a new box. With `start` the cell is the file's.")
     if ensemble != "npt" and (pressure is not None or barostat):
         raise InputError("`pressure` and `barostat` need `ensemble=npt`.")
-    density = (ICE_DENSITY if ice else 1.0) if density is None else density
+    require_choice("ensemble", ensemble, get_args(Ensemble))
+    require_choice("barostat", barostat or "isotropic", ("isotropic", "per-axis"))
+    counts = {"steps": (steps, 10**12), "every": (every, 10**12), "beads": (beads, limits.BEADS)}
+    counts |= {"molecules": (molecules or 1, limits.BOX_MOLECULES), "contraction": (contraction or 1, limits.BEADS)}
+    for name, (count, most) in counts.items():
+        require_count(name, count, most)
+    if density is None:
+        density = (ICE_DENSITY if ice else 1.0) * (units.HEAVY_WATER_MASS / units.WATER_MASS if heavy else 1)
     pressure = 1.0 if pressure is None else pressure
     require_range("pressure", pressure, *limits.PRESSURE)
     require_range("temperature", temperature, *limits.TEMPERATURE)
     require_range("density", density, *limits.DENSITY)
+    protect([output], [start, *options.values(), *description.files])
+
+    origin: NewBox | Structure = NewBox(molecules or 0, density, ice, heavy)
+    if molecules is None:
+        origin = _last_frame(start, keep_velocities, heavy, options)
+    if timestep is None:
+        timestep = usual_timestep(description, system=origin.system if isinstance(origin, Structure) else None)
     require_range("timestep", timestep, 0, 10)
     require_range("thermostat_time", thermostat_time, limits.THERMOSTAT_STEPS * timestep, 1e9)
-    protect([output], [start, *options.values(), *named(potential).files])
-    origin = _last_frame(start, keep_velocities, options) if molecules is None else NewBox(molecules, density, ice)
     per_axis = ice if barostat is None else barostat == "per-axis"
     run = Run(
         origin, temperature, steps, every, ensemble, timestep, thermostat_time, pressure, per_axis, seed, precision
     )
-    return carry_out(run, potential, settings | recorded_settings(**options), output, progress=progress)
+    run = replace(run, beads=beads, contraction=contraction)
+    given |= {"potential": description.name, "timestep": timestep, **options}
+    settings = recorded_settings(**{name: given[name] for name in given.keys() - {"progress", "reading", "output"}})
+    # A potential that exists only in memory may be another one next time, under the same name.
+    known = isinstance(potential, str | os.PathLike) or uuid4().hex
+    identity = identity_of(*_deciding(run), description.name, *map(Path, description.files), known)
+    make = partial(_frames, run, description, steps, progress)
+    return resumably(make, output, settings, identity, steps)
 
 
 def carry_out(
     run: Run,
     potential: Any,
     settings: Mapping[str, Any],
-    output: str | Path | None = None,
+    output: str | Path,
     *,
-    previous: str | Path | None = None,
-    restart: str | Path | None = None,
-    progress: Progress = no_progress,
-) -> xr.Dataset | None:
-    """Take a run's steps, from its start or from the restart file `previous`, and leave its state in `restart`."""
-
-    def chunks() -> Iterator[xr.Dataset]:
-        if previous is None:
-            with progress("Warming up", None):
-                simulation = launch.begin(run, named(potential))
-        else:
-            simulation = launch.resume(run, named(potential), read_arrays(previous))
-        with progress("Simulating", run.steps) as advance:
-            yield from _recorded(simulation, run, advance)
-        if restart:
-            write_arrays(simulation.checkpoint(), restart, settings)
-
-    return delivered(chunks(), output, settings)
+    previous: str | Path | None,
+    restart: str | Path,
+) -> None:
+    """One segment of a chain: a run's steps, from its start or the restart file `previous` to the file `restart`."""
+    saved = None if previous is None else read_arrays(previous)
+    goal = run.steps + (0 if saved is None else int(saved["step"]))
+    with frame_writer(output, settings) as append:
+        for frames, saved in _frames(run, named(potential), goal, no_progress, saved):  # noqa: B020, B007
+            if frames is not None:
+                append(frames)
+    write_arrays(saved or {}, restart, settings)
 
 
-def _recorded(simulation: Simulation, run: Run, advance: Callable[[float], None]) -> Iterator[xr.Dataset]:
-    for chunk in simulation.record(run.steps, run.every, advance):
-        conserved = chunk.pop("conserved_energy"), "eV"
-        yield water_frames(cell=chunk.pop("cell", None), conserved_energy=conserved, **chunk)
+def _frames(
+    run: Run, potential: Description, goal: int, progress: Progress, saved: Saved | None
+) -> Iterator[tuple[xr.Dataset | None, Saved]]:
+    """The frames up to the step `goal`, in chunks of about a second's work, each with the checkpoint after it."""
+    with progress("Preparing", None):
+        simulation = launch.begin(run, potential) if saved is None else launch.resume(run, potential, saved)
+    with progress("Simulating", goal) as advance:
+        advance(simulation.step)
+        frames: list[dict[str, np.ndarray]] = []
+        began = time.monotonic()
+        while simulation.step < goal:
+            count = min(goal - simulation.step, run.every - simulation.step % run.every, _LEG - simulation.step % _LEG)
+            try:
+                simulation.advance(count)
+            except BreakdownError:
+                yield _chunk(simulation, frames), {}
+                raise
+            advance(count)
+            if simulation.step % run.every == 0 or simulation.step == goal:
+                frames.append(simulation.frame())
+            full = len(frames) * (simulation.state.positions.size + 500) > _VALUES_PER_CHUNK
+            if full or simulation.step == goal or time.monotonic() > began + 1:
+                counts = {"done": np.array(simulation.step), "frames": np.array(simulation.step // run.every)}
+                yield _chunk(simulation, frames), simulation.checkpoint() | counts
+                frames, began = [], time.monotonic()
 
 
-def _last_frame(start: Any, keep_velocities: bool, options: Mapping[str, Any]) -> Structure:
-    frame = deque(read_water(start, **({"frames": "-1:"} | dict(options))), maxlen=1)[0].isel(frame=-1)
+def _chunk(simulation: Simulation, frames: Sequence[Mapping[str, np.ndarray]]) -> xr.Dataset | None:
+    if not frames:
+        return None
+    columns: dict[str, Any] = {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}
+    columns |= {name: (values, "eV") for name, values in columns.items() if name.endswith("energy")}
+    return water_frames(cell=columns.pop("cell", None), system=simulation.system, **columns)
+
+
+def _deciding(run: Run) -> list[Any]:
+    """All that decides a run's frames, other than its length and its potential."""
+    start = vars(run.start) | (vars(run.start.system) if isinstance(run.start, Structure) and run.start.system else {})
+    return [vars(run) | {"start": None, "steps": None}, *(start[name] for name in sorted(start.keys() - {"system"}))]
+
+
+def _last_frame(start: Any, keep_velocities: bool, heavy: bool, options: Mapping[str, Any]) -> Structure:
+    chunks = read_water(start, keep_others=True, **({"frames": "-1:"} | dict(options)))
+    frame = deque(chunks, maxlen=1)[0].isel(frame=-1)
     if keep_velocities and "velocities" not in frame:
         raise InputError("The start has no velocities. Leave out `keep_velocities` to draw new ones.")
-    cell = frame["cell"].values if "cell" in frame else None
+    system, cell = system_of(frame), frame["cell"].values if "cell" in frame else None
     velocities = frame["velocities"].values if keep_velocities else None
-    return Structure(frame["coordinates"].values, cell, system_of(frame), velocities)
+    if heavy:
+        water = System.water(system.molecules, heavy).masses
+        masses = np.concatenate([water, system.masses[len(water) :]])
+        velocities = None if velocities is None else velocities * np.sqrt(system.masses / masses)[:, None]
+        system = replace(system, masses=masses)
+    return Structure(frame["coordinates"].values, cell, system, velocities)

@@ -1,6 +1,7 @@
 """The `waterorder` command. Each subcommand has a module that imports the library only once it runs."""
 
 import logging
+import signal
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -48,7 +49,8 @@ class _Warnings(logging.Handler):
 
 def main() -> None:
     logging.getLogger("waterorder").addHandler(_Warnings(logging.WARNING))
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that what is done gets saved
     try:
         application()()
     except (WaterorderError, OSError) as error:
-        sys.exit(f"Error: {worded(str(error))}")
+        sys.exit(" ".join(["Error:", worded(str(error)), *getattr(error, "__notes__", [])]))

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from waterorder.core.runtime import compilation_cache
+
 _CPU_OPTIONS = {
     # The first pass drops `lax.optimization_barrier` before fusion, which then repeats work in every consumer. The
     # second cannot compile a barrier.
@@ -24,10 +26,15 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def compiled(function: Callable[..., Any], static: tuple[str, ...] = ()) -> Any:
-    """Compile an outermost function: JAX takes options only there. The device is not touched until the first call."""
+    """Compile an outermost function: JAX takes options only there. The device is not touched until the first call.
+
+    If JAX then has no compilation cache, it is given ours.
+    """
 
     @cache
     def jitted() -> Any:
+        if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+            jax.config.update("jax_compilation_cache_dir", compilation_cache())
         return jax.jit(function, static_argnames=static, compiler_options=OPTIONS.get(jax.default_backend()))
 
     @wraps(function)

@@ -1,9 +1,15 @@
 """What an entry point decides for its process: threads, the compilation cache and progress."""
 
+import atexit
 import os
+import re
+import shutil
+import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 _THREAD_VARIABLES = (
     "PJRT_NPROC",
@@ -19,10 +25,35 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def cache_home() -> Path:
+    """The user's cache folder. If that cannot be written, a temporary one takes its place for this process."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    try:
+        (home / "waterorder").mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=home / "waterorder").close()
+    except OSError:
+        os.environ["XDG_CACHE_HOME"] = spare = tempfile.mkdtemp(prefix="waterorder-")
+        atexit.register(shutil.rmtree, spare, ignore_errors=True)
+        return Path(spare)
+    return home
+
+
 def compilation_cache() -> str:
     """One for each thread count. JAX's own key leaves that out, though it can change a kernel's last bits."""
-    threads = os.environ.get("PJRT_NPROC") or available_cores()
-    return str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "waterorder", f"jax-{threads}"))
+    return str(cache_home() / "waterorder" / f"jax-{os.environ.get('PJRT_NPROC') or available_cores()}")
+
+
+def _mending_cache(show: Callable[..., None]) -> Callable[..., None]:
+    """JAX warns of a damaged entry, compiles again, and stores the result only if the entry is gone by then."""
+
+    def mend_or_show(message: Any, *details: Any) -> None:
+        if found := re.match(r"Error reading persistent compilation cache entry for '(\w+)'", str(message)):
+            for entry in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(f"{found[1]}-*"):
+                entry.unlink(missing_ok=True)
+        else:
+            show(message, *details)
+
+    return mend_or_show
 
 
 def configure(threads: int | None = None) -> int:
@@ -32,6 +63,7 @@ def configure(threads: int | None = None) -> int:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", compilation_cache())
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # jobs may share a GPU
+    warnings.showwarning = _mending_cache(warnings.showwarning)
     return threads
 
 

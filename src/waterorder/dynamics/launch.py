@@ -76,7 +76,7 @@ def built_once(potential: Description, start: Structure, precision: str = "singl
 
 def new_box(box: NewBox, temperature: float, rng: np.random.Generator) -> Structure:
     system = System.water(box.molecules, box.heavy)
-    as_light = box.density * units.WATER_MASS * box.molecules / system.masses.sum() if box.heavy else box.density
+    as_light = box.density * (units.WATER_MASS / units.HEAVY_WATER_MASS if box.heavy else 1)
     if box.ice:
         from waterorder.dynamics.ice import ice_box
 

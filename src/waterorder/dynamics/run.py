@@ -60,9 +60,12 @@ class Run:
     contraction: int | None = None  # the beads on which the full potential is called, if not the usual number
 
 
-def usual_timestep(potential: Description, long: bool = False) -> float:
-    """In fs. With `long`, a flexible potential's is the longest that is known to be safe."""
-    return 2.0 if potential.geometry else _SAFE_LONG_STEP if long else limits.INNER_STEP
+def usual_timestep(potential: Description, long: bool = False, system: System | None = None) -> float:
+    """In fs, for a system that by default is pure water. With `long`, flexible water's is the longest that is safe."""
+    rigid = (potential if system is None else potential.constrained(system)).geometry is not None
+    if system is not None and system.has_loose_hydrogen:
+        return limits.INNER_STEP * (2 if rigid else 1)
+    return 2.0 if rigid else _SAFE_LONG_STEP if long else limits.INNER_STEP
 
 
 def contracted_beads(run: Run, potential: Description) -> int:
