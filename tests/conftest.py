@@ -1,4 +1,5 @@
 import os
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ import pytest
 from waterorder.core.runtime import configure
 
 configure(threads=1)
+# The commands that tests start are those of this environment, whether or not it is active.
+os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
 
 
 @pytest.fixture(scope="session")

@@ -66,10 +66,10 @@ def test_a_run_can_start_from_the_last_frame_of_another(folder):
         (f"{SIMULATE} --steps 5 -o out.nc", "either --molecules or --start"),
         (f"{SIMULATE} --steps 5 --molecules 16 --density nan -o out.nc", "--density"),
         (f"{SIMULATE} --steps 5 --molecules 16 -o out.pdb", ".nc or .extxyz"),
-        (f"{SIMULATE} --steps 500 --start md.nc --timestep 6 -o out.nc", "blew up at step"),
+        (f"{SIMULATE} --steps 500 --start md.nc --timestep 6 -o out.nc", "--timestep of 6 fs would resonate"),
         ("quench md.nc --potential qtip4pf -o md.nc", "would be overwritten"),
         ("quench absent.xyz --cell md.nc --potential qtip4pf -o md.nc", "would be overwritten"),
-        ("quench md.nc --potential tip4p -o out.nc", "Did you mean 'qtip4pf'"),
+        ("quench md.nc --potential qtip4p -o out.nc", "Did you mean 'qtip4pf'"),
         ("quench absent.nc --potential ttm3f -o out.nc", "absent.nc"),
     ],
 )

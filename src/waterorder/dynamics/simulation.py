@@ -1,6 +1,6 @@
 """A running simulation: its stretches of steps, their failures, its frames and exact restarts."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
@@ -18,7 +18,6 @@ from waterorder.dynamics.motion import Motion
 from waterorder.dynamics.stretch import STRETCH, stretch
 from waterorder.potentials.contract import MAX_ENLARGEMENTS, Field, Potential, Status
 
-_VALUES_PER_CHUNK = 2**20  # bounds the memory of recorded frames
 _DRIFT_STEPS = 500  # between looks at the conserved energy
 
 _stretch = compiled(stretch)
@@ -125,20 +124,15 @@ class Simulation:
         count = min(goal - step, STRETCH, interval - step % interval)
         return count, self.barostat.move(self.state, step + count), (step + count) % interval == 0
 
-    def record(
-        self, steps: int, every: int, progress: Callable[[float], None] = lambda steps: None
-    ) -> Iterator[dict[str, np.ndarray]]:
-        """Advance, and yield in chunks the frame after every so many steps and after the last."""
-        goal, frames = self.step + steps, []
-        while self.step < goal:
-            stop = min(self.step + every, goal)
-            while count := min(stop - self.step, 10 * STRETCH):
+    def record(self, steps: int, every: int) -> Iterator[dict[str, np.ndarray]]:
+        """Advance, and yield the frames after every so many steps and after the last, stacked a hundred at a time."""
+        counts = np.diff([*range(0, steps, every), steps])
+        for first in range(0, len(counts), 100):
+            frames = []
+            for count in counts[first : first + 100].tolist():
                 self.advance(count)
-                progress(count)
-            frames.append(self.frame())
-            if self.step == goal or len(frames) * (self.state.positions.size + 500) > _VALUES_PER_CHUNK:
-                yield {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}
-                frames = []
+                frames.append(self.frame())
+            yield {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}
 
     def frame(self) -> dict[str, np.ndarray]:
         """The present moment. `conserved_energy` includes the baths', and ring polymers have none."""

@@ -97,7 +97,7 @@ class _Parts:
         """The state of an interrupted run, or of a finished one that is to be extended."""
         if (self._folder / "state.nc").exists():
             saved = read_arrays(self._folder / "state.nc")
-            if saved["done"] <= self._goal:
+            if saved.get("done", np.nan) <= self._goal:
                 self.count, self._state = int(saved["parts"]), saved
         elif self._ending.exists() and self._output.exists():
             saved = read_arrays(self._ending)
