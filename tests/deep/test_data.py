@@ -14,6 +14,8 @@ import ase.io
 import numpy as np
 import pytest
 from ase import Atoms
+from ase.build import bulk
+from ase.calculators.emt import EMT
 from ase.calculators.singlepoint import SinglePointCalculator
 
 from waterorder.core import units
@@ -57,7 +59,6 @@ def test_a_data_set_is_the_same_in_every_format(labelled, images, write_deepmd, 
 
     for name in ("deep", "frames.extxyz", "ours.nc"):
         assert_same(*read_labelled([tmp_path / name]), labelled)
-    assert_same(*read_labelled([tmp_path / "deep" / "down"], format="deepmd/npy"), labelled)
     assert_same(*read_labelled(images), labelled)
 
 
@@ -136,6 +137,35 @@ def test_wrong_units_of_a_whole_set_are_named(labelled):
         require_one_zero([labelled, in_hartree])
 
 
+@pytest.mark.parametrize("factor", [units.BOHR, 1 / units.BOHR, 2, 0.5])
+def test_forces_per_bohr_or_in_rydberg_stop_even_an_evaluation(labelled, factor):
+    wrong = replace(labelled, forces=factor * labelled.forces).take(np.arange(4))
+
+    with pytest.raises(InputError, match="force_unit"):
+        checked([wrong], "keep-outliers")
+    assert len(checked([wrong], "keep")[0]) == 4
+
+
+@pytest.mark.parametrize("unit", [units.HARTREE, units.KCAL_PER_MOL, units.KCAL_PER_MOL / 4.184])
+def test_energies_in_another_unit_than_the_forces_are_named(labelled, unit):
+    with pytest.raises(InputError, match="vary too"):
+        checked([replace(labelled, energies=labelled.energies / unit)], "keep-outliers")
+
+
+def test_close_frames_of_any_element_show_a_wrong_unit_by_their_work():
+    atoms, rng, images = bulk("Cu", cubic=True), np.random.default_rng(0), []
+    atoms.rattle(0.1)
+    for _ in range(6):
+        atoms = atoms.copy()
+        atoms.positions += rng.normal(0, 0.02, (4, 3))
+        atoms.calc = EMT()
+        images.append(atoms)
+    (copper,) = checked(read_labelled(images))
+
+    with pytest.raises(InputError, match=r"1\.[89]\d* times the work"):
+        checked([replace(copper, forces=units.BOHR * copper.forces)])
+
+
 @pytest.mark.parametrize("factor", [-1 / 480, 1 / 480, -1, 1e3])
 def test_false_virials_get_one_warning_and_true_ones_none(labelled, factor, caplog):
     false = replace(labelled, virials=factor * labelled.virials)
@@ -208,17 +238,25 @@ def test_widened_frames_have_the_spreads_of_the_scan_set(labelled):
 
 @pytest.fixture
 def mirror(labelled, tmp_path):
-    """A copy of the published repository's layout, as a folder and on a loopback server."""
+    """A copy of the published repository's layout, as a folder and on a loopback server that is busy at first."""
     arrays = {"coord": labelled.positions, "box": labelled.cells, "energy": labelled.energies, "force": labelled.forces}
     arrays["type"] = (np.array(labelled.symbols) == "H") * 1
-    for part in "ab":
-        (folder := tmp_path / "data" / "raw_data" / part).mkdir(parents=True)
-        for name, array in arrays.items():
-            np.savetxt(text := io.BytesIO(), array.reshape(len(array), -1))
-            (member := tarfile.TarInfo(f"{name}.raw")).size = text.tell()
-            with tarfile.open(folder / f"{name}.tar.xz", "w:xz", preset=0) as archive:
-                archive.addfile(member, io.BytesIO(text.getvalue()))
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+    (folder := tmp_path / "data" / "raw_data" / "a").mkdir(parents=True)
+    for name, array in arrays.items():
+        np.savetxt(text := io.BytesIO(), array.reshape(len(array), -1))
+        (member := tarfile.TarInfo(f"{name}.raw")).size = text.tell()
+        with tarfile.open(folder / f"{name}.tar.xz", "w:xz", preset=0) as archive:
+            archive.addfile(member, io.BytesIO(text.getvalue()))
+    asked = set()
+
+    class Busy(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.path in asked:
+                return super().do_GET()
+            asked.add(self.path)
+            return self.send_error(429)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Busy, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
@@ -226,14 +264,16 @@ def mirror(labelled, tmp_path):
 
 def test_the_published_set_is_fetched_and_verified(mirror, labelled, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    for source in (mirror, str(tmp_path)):
-        assert_same(download.fetch(source, "a")[0], labelled, ARRAYS[:4])
-        with pytest.raises(InputError, match="not the published file"):
-            download.fetch(source, "b")
+    with pytest.raises(InputError, match="not the published file"):
+        download.fetch(mirror, "a")
     with pytest.raises(InputError, match="404"):
         download.fetch(mirror, "c")
 
-    files = (tmp_path / "data/raw_data/b").iterdir()
-    sums = {f"b/{file.name}": hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
-    monkeypatch.setattr(download, "SHA256", sums)
-    assert download.fetch(mirror, "b")[1] == sums
+    files = {f"a/{file.name}": file.read_bytes() for file in (tmp_path / "data/raw_data/a").iterdir()}
+    sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    blob = f"blob {len(files['a/coord.tar.xz'])}".encode() + bytes(1) + files["a/coord.tar.xz"]
+    monkeypatch.setattr(download, "CHECKSUMS", sums | {"a/coord.tar.xz": hashlib.sha1(blob).hexdigest()})
+    for source in (mirror, str(tmp_path)):
+        system, found = download.fetch(source, "a")
+        assert_same(system, labelled, ARRAYS[:4])
+        assert found == sums

@@ -19,7 +19,7 @@ def evaluate(
     model: str | Path | Trained,
     data: Any,
     *,
-    bad_frames: Policy = "keep",
+    bad_frames: Policy = "keep-outliers",
     progress: Progress = no_progress,
     **reading: Any,
 ) -> xr.Dataset:

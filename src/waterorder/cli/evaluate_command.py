@@ -15,7 +15,7 @@ from waterorder.core import runtime
 def evaluate(
     model: Annotated[Path, Argument(metavar="MODEL.dp", help="A model from `waterorder train` or DeePMD-kit.")],
     data: data_options.Data,
-    bad_frames: data_options.BadFrames = "keep",
+    bad_frames: data_options.BadFrames = "keep-outliers",
     threads: data_options.Threads = 1,
     **reading: Any,
 ) -> None:

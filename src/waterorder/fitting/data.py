@@ -46,6 +46,16 @@ def subset(systems: Sequence[Labelled], frames: np.ndarray) -> list[Labelled]:
     return [part for part in parts if len(part)]
 
 
+def distinct(systems: Sequence[Labelled]) -> np.ndarray:
+    """The numbers of the frames whose positions, to 1e-4 Å, and cell no earlier frame has."""
+    first: dict[Any, int] = {}
+    for system, numbers in with_numbers(systems):
+        for frame, number in enumerate(numbers):
+            rows = [system.positions[frame], *([] if system.cells is None else [system.cells[frame]])]
+            first.setdefault(hash((system.symbols, np.rint(1e4 * np.concatenate(rows)).astype(int).tobytes())), number)
+    return np.array(list(first.values()))
+
+
 def elements_of(systems: Sequence[Labelled]) -> tuple[str, ...]:
     """O and H first, as water models have them."""
     symbols = {symbol for system in systems for symbol in system.symbols}

@@ -1,78 +1,98 @@
 """Frames with energies and forces, from any of the usual files, as checked `Labelled`s."""
 
+import glob
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray as xr
 
 from waterorder.core.errors import InputError, suggestion
 from waterorder.fitting.data import Labelled
-from waterorder.io.labelled import readers
+from waterorder.io.labelled import cp2k, deepmd_systems, readers
+from waterorder.io.labelled.gathering import LabelReading
 from waterorder.io.netcdf import read_dataset, write_dataset
 from waterorder.io.trajectories.text import Truncated, opened
 
 _KNOWN = (
-    "These are read: DeePMD folders (npy or raw), extxyz, n2p2's input.data, CP2K's -pos- and -frc- files, and with "
-    "`format` whatever dpdata reads."
+    "These are read: DeePMD's folders and HDF5 files, extxyz, n2p2's input.data, CP2K's -pos- and -frc- files, and "
+    "with `format` whatever dpdata reads."
 )
-_DPDATA_NAMES = {r"OUTCAR.*": "vasp/outcar", r"vasprun.*\.xml": "vasp/xml", r".*\.(hdf5|h5)": "deepmd/hdf5"}
+_DPDATA_NAMES = {r"OUTCAR.*": "vasp/outcar", r"vasprun.*\.xml": "vasp/xml"}
+
+Reader = Callable[[Path, LabelReading], list[Labelled]]
 
 
 def read_labelled(sources: Sequence[Any], **options: Any) -> list[Labelled]:
-    """Read files, folders and ASE Atoms. The options are the fields of `readers.Reading`."""
-    if unknown := sorted(options.keys() - readers.Reading._fields):
-        raise InputError(f"There is no option '{unknown[0]}'. {suggestion(unknown[0], readers.Reading._fields)}")
-    reading, seen = readers.Reading(**options), set()
-    paths = [source for source in sources if isinstance(source, str | os.PathLike)]
-    systems = readers.from_atoms(source for source in sources if not isinstance(source, str | os.PathLike))
-    for path in map(Path, paths):
-        if not path.exists():
-            raise InputError(f"Cannot read {path}: there is no such file or folder.")
-        for source, reader in _sources(path, reading):
-            if source.resolve() in seen:  # as when a shell pattern matches both of CP2K's files
-                continue
-            seen.add(source.resolve())
-            try:
-                found = [system for system in reader(source, reading) if len(system)]
-            except InputError:
-                raise
-            except (Truncated, EOFError) as error:
-                raise InputError(f"{source} is truncated.") from error
-            except (OSError, ValueError, LookupError) as error:
-                raise InputError(f"Cannot read {source}: {str(error).rstrip('.')}.") from error
-            if not found:
-                raise InputError(f"{source} holds no frames with energies and forces.")
-            systems += found
+    """Read files, folders and ASE Atoms. The options are the fields of `LabelReading`."""
+    if unknown := sorted(options.keys() - LabelReading._fields):
+        raise InputError(f"There is no option '{unknown[0]}'. {suggestion(unknown[0], LabelReading._fields)}")
+    reading, seen = LabelReading(**options), set()
+    paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    systems = readers.from_atoms((source for source in sources if not isinstance(source, str | os.PathLike)), reading)
+    for source, reader in (found for path in paths for found in _sources(path, reading)):
+        if source.resolve() in seen:  # as when a shell pattern matches both of CP2K's files
+            continue
+        seen.add(source.resolve())
+        try:
+            found = reader(source, reading)
+        except InputError:
+            raise
+        except (Truncated, EOFError) as error:
+            raise InputError(f"{source} is truncated.") from error
+        except (OSError, ValueError, LookupError) as error:
+            raise InputError(f"Cannot read {source}: {str(error).rstrip('.')}.") from error
+        if not found:
+            raise InputError(f"{source} holds no frames with energies and forces.")
+        systems += found
     return systems
 
 
-def _sources(path: Path, reading: readers.Reading) -> Iterator[tuple[Path, Any]]:
-    if reading.format:
+def _sources(path: Path, reading: LabelReading) -> Iterator[tuple[Path, Reader]]:
+    file, _, group = str(path).partition("#")
+    by_dpdata = reading.format and not reading.format.lower().startswith("deepmd")
+    if by_dpdata and any(path.parent.glob(f"{glob.escape(path.name)}*")):
         yield path, readers.through_dpdata
+    elif group and not path.exists() and h5py.is_hdf5(file):
+        yield path, lambda _, reading: deepmd_systems.hdf5(Path(file), reading, group)
+    elif not path.exists():
+        raise InputError(f"Cannot read {path}: there is no such file or folder.")
     elif path.is_dir():
         folders = sorted(Path(folder) for folder, _, names in os.walk(path, followlinks=True) if "type.raw" in names)
-        runs = sorted(path.glob("*-pos-*.xyz*"))
+        runs = sorted(path.glob("*-pos-*xyz*"))
         if not folders and not runs:
             raise InputError(f"{path} holds no type.raw, at any depth, and no CP2K run. Name the files. {_KNOWN}")
-        yield from ((folder, readers.deepmd) for folder in folders)
-        yield from ((run, readers.cp2k) for run in runs if not folders)
-    elif re.search(r"-(pos|frc)-.*\.xyz", path.name) and "properties=" not in _start(path).lower():
-        yield path.with_name(path.name.replace("-frc-", "-pos-")), readers.cp2k
+        yield from ((folder, deepmd_systems.folder) for folder in folders)
+        yield from (found for run in runs if not folders for found in _sources(run, reading))
     elif path.suffix == ".nc":
-        yield path, lambda path, _: read_systems(path)
+        yield path, _ours
+    elif h5py.is_hdf5(path):
+        yield path, deepmd_systems.hdf5
+    elif cp2k.is_cp2k(path, start := _start(path)):
+        yield cp2k.part(path, "pos"), cp2k.run
     elif kind := next((kind for name, kind in _DPDATA_NAMES.items() if re.fullmatch(name, path.name)), None):
-        yield path, lambda path, reading: readers.through_dpdata(path, reading._replace(format=kind))
-    elif re.search(r"^\s*begin\b", start := _start(path), re.MULTILINE | re.IGNORECASE):
+        yield path, partial(_in_format, kind)
+    elif re.search(r"^\s*begin\b", start, re.MULTILINE | re.IGNORECASE):
         yield path, readers.n2p2
     elif re.match(r"\s*\d+\s*\n", start):
         yield path, readers.extxyz
     else:
         raise InputError(f"{path} is {'not in a known format' if start.strip() else 'empty'}. {_KNOWN}")
+
+
+def _in_format(kind: str, path: Path, reading: LabelReading) -> list[Labelled]:
+    return readers.through_dpdata(path, reading._replace(format=kind))
+
+
+def _ours(path: Path, reading: LabelReading) -> list[Labelled]:
+    reading.require_own_units(path)
+    return read_systems(path)
 
 
 def _start(path: Path) -> str:
