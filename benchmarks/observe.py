@@ -12,9 +12,8 @@ import MDAnalysis
 import numpy as np
 from MDAnalysis.analysis.rdf import InterRDF
 
-from waterorder.api.observe import observe
+from waterorder import observe
 from waterorder.io.frames import water_frames, write_frames
-from waterorder.io.trajectories.trajectory import Trajectory
 
 
 def per_frame(frames: int, work, *arguments) -> float:
@@ -48,8 +47,8 @@ for molecules, count in (128, 1000), (4096, 40):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.nc")
         write_frames(water_frames(frames, cell, time=4.0 * np.arange(count)), path, {})
-        reach = float(observe(Trajectory(path, frames=":8"))["r"][-1])
+        reach = float(observe(path, select=":8")["r"][-1])
         few = count // 20
-        ours = per_frame(count, observe, Trajectory(path))
+        ours = per_frame(count, observe, path)
         theirs = per_frame(few, by_mdanalysis, path, reach, few), per_frame(few, by_freud, frames[:few], cell, reach)
     print(f"| {molecules} | {ours:.2f} | {theirs[0]:.1f} | {theirs[1]:.1f} |", flush=True)

@@ -1,176 +1,146 @@
-"""From any water trajectory to g(r), density, diffusion, spectrum and energy drift: what `waterorder observe` does."""
+"""From any water trajectory to g(r), S(k), density, diffusion, spectrum and energy drift: `waterorder.observe`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
 
+from waterorder.api.arguments import (
+    Progress,
+    Reading,
+    no_progress,
+    protect,
+    reader_options,
+    recorded_settings,
+    require_range,
+)
+from waterorder.api.observed_run import ObservedRun
 from waterorder.core import limits
+from waterorder.core.atomic import replacing
 from waterorder.core.errors import InputError
-from waterorder.io.trajectories.clock import Clock
-from waterorder.io.trajectories.trajectory import Frame, Trajectory
-from waterorder.neighbours import shortest_images
-from waterorder.neighbours.surface import at_surface
-from waterorder.neighbours.water import composition, find_water
-from waterorder.observables import spectrum
-from waterorder.observables.blocks import Samples, UnavailableError, Variables
-from waterorder.observables.diffusion import Paths
-from waterorder.observables.motion import centres_of, displacements
-from waterorder.observables.structure import Pairs, density_of
-from waterorder.observables.summary import noting, summarise
+from waterorder.io.netcdf import stamp, write_dataset
+from waterorder.io.trajectories.continuity import Timeline
+from waterorder.io.trajectories.trajectory import Trajectory
+from waterorder.observables.blocks import Samples
+from waterorder.observables.bulk import Filling
+from waterorder.observables.sampling import Sampler
+from waterorder.observables.summary import pool, summarise
+from waterorder.observables.tables import long_table
 
-_ROUNDING = 0.01  # Å, in .xtc and .gro files
-_RIGID = 0.012  # Å: the bonds of a rigid model scatter less, rounding included
-_IMPOSSIBLE_SPEED = 0.03  # Å/fs along an axis: that of molecules at 20,000 K
-_INTERFACIAL = 0.1  # the share of molecules at a surface from which the water is not bulk
+_BULK_ONLY = ("pairs", "waves", "bulk_cell")
 
 
 def observe(
-    trajectory: Trajectory,
+    frames: Any,
+    /,
+    *,
+    output: str | Path | None = None,
+    replicas: bool = False,
     frame_spacing: float | None = None,
-    fluidity: float | None = None,
-    progress: Callable[[float], None] = lambda frames: None,
+    axes: str | None = None,
+    bulk: bool = False,
+    viscosity: float | None = None,
+    temperature: float | None = None,
+    plot: str | Path | None = None,
+    progress: Progress = no_progress,
+    **reading: Unpack[Reading],
 ) -> xr.Dataset:
-    """Every property that the frames allow, up to the first broken molecule or runaway energy.
+    """Every property that the frames allow, each beside its `_error`. The attribute `notes` says why any is missing.
 
-    `frame_spacing` is the time between the file's frames in fs, and replaces its own times. `fluidity` is T/η in
-    K/(mPa s), for the finite-size correction.
+    `frames` is a path, ASE Atoms, a Universe or a Dataset of frames. A list holds the parts of one run, or with
+    `replicas` independent runs. The keywords are the options of `waterorder observe`.
     """
-    observer, breakdown = None, Variables()
-    for frame in trajectory:
-        with frame.blamed():
-            observer = observer or _Observer(frame, frame_spacing)
-            cause = observer.add(frame)
-        if cause:
-            observer.notes.insert(0, f"UNSTABLE: {cause} in frame {frame.index}. Only earlier frames are used.")
-            breakdown = {"breakdown_frame": ((), frame.index, {"units": "1"})}
-            if (time := observer.motion.clock.elapsed(frame)) is not None:
-                breakdown["breakdown_time"] = ((), time / 1000, {"units": "ps"})
-            break
-        progress(1)
-    assert observer is not None
-    results = summarise(observer.samples(), observer.notes, fluidity).assign(breakdown)
-    if observer.motion.flexible and "vdos" in results and "stretch_band" not in results:
-        results.attrs["notes"] += "\nThe spectrum has no O-H stretch band. Check the frame spacing, unless this is D2O."
-    return results.assign_attrs(frames=observer.frames, molecules=len(observer.atoms))
+    arguments, options = dict(locals()), reader_options(reading)
+    given = {name: arguments[name] for name in arguments.keys() - {"frames", "progress", "reading"}}
+    settings = recorded_settings(**given | options, trajectory=frames)
+    sources = list(frames) if isinstance(frames, list | tuple) else [frames]
+    if output and Path(output).suffix not in (".nc", ".csv"):
+        raise InputError(f"Cannot write {output}: its name must end in .nc or .csv.")
+    if replicas and len(sources) < 2:
+        raise InputError("`replicas` needs several trajectories, one for each run.")
+    if axes is not None and not (axes and "".join(sorted(axes)) in "xyz xz"):
+        raise InputError(f"`axes` takes some of x, y and z, as in `axes=xy`, and not '{axes}'.")
+    if frame_spacing is not None:
+        require_range("frame_spacing", frame_spacing, 0.001, 1e12)
+    if plot:
+        from waterorder.api import molecule_plot, observed_plot
+
+        molecule_plot.check_plot_name(Path(plot))
+    fluidity = _fluidity(viscosity, temperature)
+    protect([output, plot], [*sources, *options.values()])
+
+    trajectories = [Trajectory(source, **options) for source in (sources if replicas else [frames])]
+    total = sum(each.count() for each in trajectories) if all(each.quick_to_count for each in trajectories) else None
+    with progress("Observing", total) as advance:
+        timelines = [Timeline(each, frame_spacing) for each in trajectories]
+        results = _results(timelines, axes, bulk, fluidity, advance).assign_attrs(stamp(settings))
+    if output and not results.data_vars:
+        raise InputError(f"{trajectories[0].name} gives none of the properties.\n{results.attrs['notes']}")
+    if output and Path(output).suffix == ".nc":
+        write_dataset(results, output, settings)
+    elif output:
+        with replacing(output) as temporary:
+            long_table(results).to_csv(temporary, index=False, float_format="%.8g")
+    if plot:
+        observed_plot.draw(results, Path(plot))
+    return results
 
 
-class _Observer:
-    """Follows the molecules that the first frame has."""
-
-    def __init__(self, first: Frame, frame_spacing: float | None) -> None:
-        water = find_water(first.positions, first.numbers, first.search_cell())
-        self.first, self.atoms, self.frames = first, water.atoms, 0
-        self.notes: list[str] = []
-        self.motion, self._pairs = _Motion(first, frame_spacing), Pairs()
-        self._densities: list[float] = []
-        self._periodic = self._bulk = all(first.periodic)
-        if len(water.others):
-            self.notes.append(
-                f"The density and all else leave out the other atoms: {composition(water, first.numbers)}."
-            )
-        if not self._periodic:
-            self.notes.append("No density, g(r) or diffusion coefficient: they need a cell that is periodic all round.")
-        elif (share := at_surface(water.positions[:, 0], first.cell).mean()) > _INTERFACIAL:
-            self._bulk = False
-            self.notes.append(
-                f"This is not bulk water: {share:.0%} of the molecules lie at a surface. The density and the scale of "
-                "g(r) refer to the whole cell, and D averages over all directions, with no finite-size correction."
-            )
-
-    def add(self, frame: Frame) -> str | None:
-        """Take in a frame, or say how it has broken down."""
-        first = self.first
-        if frame.periodic != first.periodic or not (
-            np.array_equal(frame.numbers, first.numbers) and np.array_equal(frame.indices, first.indices)
-        ):
-            raise InputError(f"its atoms or its periodicity differ from frame {first.index}. Select with --frames.")
-        molecules, cell = frame.positions[self.atoms], frame.search_cell()
-        bonds = shortest_images(molecules[:, 1:] - molecules[:, :1], cell)
-        lengths = np.linalg.norm(bonds, axis=2)
-        if lengths.max(initial=0) > limits.BROKEN_BOND:
-            return f"an O-H bond is {lengths.max():.1f} Å long (a molecule broke or reacted, or atoms changed order)"
-        change = frame.scalars.get("conserved_energy", 0) - first.scalars.get("conserved_energy", 0)
-        if "conserved_energy" in frame.scalars and not abs(change) <= limits.RUNAWAY_ENERGY * len(molecules):
-            return f"the conserved energy is off by {1000 * change / len(molecules):.0f} meV per molecule"
-        molecules[:, 1:] = molecules[:, :1] + bonds
-        self.frames += 1
-        self.motion.add(frame, molecules, cell, flexible=lengths.size > 0 and lengths.std() > _RIGID)
-        if self._periodic and cell is not None:
-            self._pairs.add(molecules, cell)
-            self._densities.append(density_of(len(molecules), cell))
+def _fluidity(viscosity: float | None, temperature: float | None) -> float | None:
+    if viscosity is None and temperature is None:
         return None
-
-    def samples(self) -> Samples:
-        samples = self._pairs.samples() | self.motion.samples(self.notes)
-        if self._densities:
-            samples["density"] = np.array(self._densities)
-        if self._bulk and self.first.cell is not None:
-            samples["bulk_cell"] = self.first.cell[None] * np.cbrt(self._densities[0] / np.mean(self._densities))
-        return samples
+    if viscosity is None or temperature is None:
+        raise InputError("Give `viscosity` and `temperature` together, or neither.")
+    require_range("viscosity", viscosity, 0.005, 1e6)
+    require_range("temperature", temperature, *limits.TEMPERATURE)
+    return temperature / viscosity
 
 
-class _Motion:
-    """All that needs a time axis."""
+def _results(
+    timelines: Sequence[Timeline],
+    axes: str | None,
+    bulk: bool,
+    fluidity: float | None,
+    advance: Callable[[float], None],
+) -> xr.Dataset:
+    filling, runs, sampled, notes = Filling(), list[ObservedRun](), list[Samples](), list[str]()
+    for timeline in timelines:
+        runs.append(run := ObservedRun(timeline, filling))
+        sampler = Sampler()
+        for moment in run.moments(advance):
+            if run.frames == 1 and not np.array_equal(np.sort(run.first.masses), np.sort(runs[0].first.masses)):
+                raise InputError(f"{run.first.where} has other atoms than {runs[0].first.where}, so it is no replica.")
+            sampler.add(moment)
+        sampled.append(sampler.samples())
+        notes += [f"{timeline.trajectory.name}: " * (len(timelines) > 1) + note for note in run.notes] + sampler.notes
+    samples, first = sampled[0] if len(runs) == 1 else pool(sampled), runs[0].first
 
-    def __init__(self, first: Frame, frame_spacing: float | None) -> None:
-        self.clock = Clock(first, frame_spacing)
-        self._start: tuple[np.ndarray, np.ndarray | None] | None = None
-        self._paths: Paths | None = None
-        self._vibrations: spectrum.Vibrations | None = None
-        self._energies: list[float] = []  # per molecule
-        self._periodic, self.flexible = all(first.periodic), False
-        self._thermostatted = "conserved_energy" not in first.scalars  # for all we know
-        scaled = first.positions / _ROUNDING
-        self._rounding = _ROUNDING * bool(abs(scaled - scaled.round()).max() < 0.01)
-        self._speed = 0.0
-
-    def add(self, frame: Frame, molecules: np.ndarray, cell: np.ndarray | None, flexible: bool) -> None:
-        if not self.clock.ticks(frame):
-            return
-        self.flexible |= flexible
-        total = frame.scalars.get("energy", np.nan) + frame.scalars.get("kinetic_energy", np.nan)
-        self._energies.append(frame.scalars.get("conserved_energy", total) / len(molecules))
-        if self._start is None:
-            self._start = molecules, cell
-            return
-        if len(self._energies) == 2:
-            self._begin(*self._start, molecules, cell)
-        if self._paths and cell is not None:
-            self._paths.add(centres_of(molecules), cell)
-        if self._vibrations:
-            self._vibrations.add(molecules, cell)
-
-    def _begin(self, first: np.ndarray, old: np.ndarray | None, second: np.ndarray, new: np.ndarray | None) -> None:
-        steps = displacements(centres_of(first), old, centres_of(second), new)
-        self._speed = (np.sqrt(steps.var(axis=0).mean()) - self._rounding) / self.clock.spacing
-        if self._periodic and old is not None:
-            self._paths = Paths(centres_of(first), old)
-        if self.clock.spacing < 1.01 * spectrum.RIGID_SPACING:
-            self._vibrations = spectrum.Vibrations(self.clock.spacing, self._rounding)
-            self._vibrations.add(first, old)
-
-    def samples(self, notes: list[str]) -> Samples:
-        notes += self.clock.notes()
-        samples, spacing = Samples(), self.clock.spacing
-        with noting(notes, "diffusion coefficient or spectrum"):
-            if not spacing:
-                raise UnavailableError(self.clock.why_not())
-            if self._speed > _IMPOSSIBLE_SPEED:
-                raise UnavailableError(
-                    f"molecules cannot move as far as these do in {spacing:g} fs. Give the true time between the "
-                    "file's frames with --frame-spacing; if they are no trajectory, ignore this"
-                )
-            samples["time"] = spacing * np.arange(len(self._energies))
-            if np.isfinite(self._energies).all():
-                samples["conserved_energy"] = np.array(self._energies)
-                if self._thermostatted:
-                    notes.append("The drift is that of potential plus kinetic energy, which a thermostat would hide.")
-            with noting(notes, "diffusion coefficient"):
-                samples |= self._paths.samples(spacing) if self._paths else {}
-            with noting(notes, "spectrum"):
-                limit = spectrum.SPACING if self.flexible else spectrum.RIGID_SPACING
-                if spacing > 1.01 * limit or not self._vibrations:
-                    raise UnavailableError(f"it needs frames at most {limit:g} fs apart, and these are {spacing:g}")
-                samples |= self._vibrations.samples()
-        return samples
+    why_not_bulk = None if bulk and all(first.periodic) else filling.why_not_bulk()
+    axes = "".join(sorted(axes)) if axes else filling.open_axes() if why_not_bulk else "xyz"
+    left_out = list(_BULK_ONLY) if why_not_bulk else []
+    if not all(first.periodic):
+        left_out.append("density")
+        notes.append("No density, g(r) or S(k): they need a cell that is periodic all round.")
+    elif why_not_bulk:
+        notes.append(
+            f"This is not bulk water: {why_not_bulk}. So there is no density, g(r), S(k) or finite-size correction. "
+            "`waterorder profile` gives the density across it. If it is one phase after all, use `bulk`."
+        )
+    if not runs[0].weighed:
+        left_out.append("density")
+        notes.append("No density: some atoms have no known mass. Name them with `types` or `topology`.")
+    if "centroids" in first.vectors:
+        notes.append(
+            "These are ring polymers: g(r) and S(k) come from the beads, D and the spectrum from the centroids. That "
+            "spectrum has no zero-point motion, and the polymer's own modes and thermostat shift and broaden its bands."
+        )
+    kept = {name: rows for name, rows in samples.items() if name not in left_out}
+    results = summarise(kept, list(dict.fromkeys(notes)), fluidity, axes)
+    if why_not_bulk and "density" in results:
+        results = results.rename(density="cell_density", density_error="cell_density_error")
+    if "energy_drift" in results and "conserved_energy" not in first.scalars:
+        results.attrs["notes"] += "\nThe drift is that of potential plus kinetic energy, which a thermostat would hide."
+    results = results.assign(next((run.breakdown for run in runs if run.breakdown), {}))
+    return results.assign_attrs(frames=sum(run.frames for run in runs), molecules=len(runs[0].atoms))

@@ -92,13 +92,13 @@ def of_sums(
 
 def mean(values: np.ndarray, memory: float = 0, runs: np.ndarray | None = None) -> Measured:
     """The mean of values over (frame, ...). Many series, as one per molecule, show memory that their mean hides."""
-    rows, filled, memory = _by_frame(values, memory)
+    (rows, filled), memory = _by_frame(values), np.fmax(memory, memory_of(values))
     return of_sums(lambda total: total[0] / total[1], rows, memory, None if runs is None else runs[filled])
 
 
 def trend(values: np.ndarray, memory: float = 0) -> Measured:
     """The change from the first frame to the last, along the least-squares line through values over (frame, ...)."""
-    rows, filled, memory = _by_frame(values, memory)
+    (rows, filled), memory = _by_frame(values), np.fmax(memory, memory_of(values))
     place = filled / max(len(values) - 1, 1) - 0.5
 
     def slope(total: np.ndarray) -> float:
@@ -171,17 +171,25 @@ def _block_sums(values: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.
     return sums[filled], counts[filled], filled
 
 
-def _by_frame(values: np.ndarray, memory: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """The sum and the count of each frame that holds anything, those frames, and the memory of the single series."""
-    values = np.asarray(values, float).reshape(len(values), -1 if len(values) else 0)
+def memory_of(values: np.ndarray) -> float:
+    """The correlation time, in frames, that many series over (frame, ...) share. It is zero for a single series."""
+    values = values.reshape(len(values), -1 if len(values) else 0)
     known = np.isfinite(values)
-    filled = np.flatnonzero(known.any(axis=1))
-    parts = np.where(known, values, 0)[filled], known[filled].astype(float)
-    if values.shape[1] > 1 and len(filled) > 1:
-        sums, counts = (_sums(part, np.zeros(len(filled)), _PIECES) for part in parts)
-        time = _reach(correlation_time(sums - counts * sums.sum() / counts.sum())) * len(filled) / len(sums)
-        memory = np.fmax(memory, (time + np.hypot(time, 1)) / 2)  # the inverse of `_reach`
-    return np.stack([part.sum(axis=1) for part in parts], axis=1), filled, memory
+    filled = known.any(axis=1)
+    if values.shape[1] < 2 or filled.sum() < 2:
+        return 0.0
+    departures = np.where(known, values - values[known].mean(dtype=float), 0)[filled]
+    pieces = _sums(departures, np.zeros(len(departures)), _PIECES)
+    time = _reach(correlation_time(pieces)) * len(departures) / len(pieces)
+    return float(time + np.hypot(time, 1)) / 2  # the inverse of `_reach`
+
+
+def _by_frame(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the count of each frame that holds anything, and those frames."""
+    others = tuple(range(1, values.ndim))
+    rows = np.column_stack([np.nansum(values, axis=others, dtype=float), np.isfinite(values).sum(axis=others)])
+    filled = np.flatnonzero(rows[:, 1])
+    return rows[filled], filled
 
 
 def _sums(rows: np.ndarray, runs: np.ndarray, count: int) -> np.ndarray:

@@ -1,17 +1,15 @@
-"""Standard errors of quantities that are correlated in time, and the variables that hold them."""
+"""The samples of a run, the errors that their blocks allow, and the variables that hold the results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from waterorder.core.series import correlation_time
+from waterorder.core.series import Measured, of_sums
 
-BLOCKS = 8  # consecutive stretches of a run, whose scatter gives an error
-COVERAGE = 2.36  # standard errors that span 95%: Student's t for BLOCKS - 1 degrees of freedom
-_MOST_ROWS = 128
-
-Samples = dict[str, np.ndarray]
+Samples = dict[str, np.ndarray]  # the first axis of each is time
 Variables = dict[str, Any]
 
 
@@ -19,51 +17,51 @@ class UnavailableError(Exception):
     """A property that these frames cannot give. The message says why."""
 
 
-class Sums:
-    """Sums of consecutive terms, in stretches that double whenever there are too many."""
-
-    def __init__(self) -> None:
-        self.rows: list[np.ndarray] = []
-        self._size, self._room = 1, 0
-
-    def add(self, term: np.ndarray) -> None:
-        if self._room:
-            self.rows[-1] = self.rows[-1] + term
-            self._room -= 1
-            return
-        if len(self.rows) == _MOST_ROWS:
-            self.rows = [first + second for first, second in zip(self.rows[::2], self.rows[1::2], strict=True)]
-            self._size *= 2
-        self.rows.append(term)
-        self._room = self._size - 1
+@contextmanager
+def noting(notes: list[str], subject: str) -> Iterator[None]:
+    """Turn an unavailable property into a note."""
+    try:
+        yield
+    except UnavailableError as reason:
+        notes.append(f"No {subject}: {reason}.")
 
 
-def from_blocks(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A function of the sum of the rows, and its jackknife error over blocks of rows (NaN for a single row)."""
-    total = rows.sum(axis=0)
-    value = np.asarray(function(total))
-    if len(rows) < 2:
-        return value, np.full_like(value, np.nan)
-    others = np.array([function(total - block.sum(axis=0)) for block in np.array_split(rows, min(BLOCKS, len(rows)))])
-    return value, np.sqrt((len(others) - 1) * others.var(axis=0))
+@dataclass
+class Evidence:
+    """All that results are made from."""
+
+    samples: Samples
+    memory: float = 0.0  # the time in which the liquid's structure renews itself, as a share of the run
+    duration: float = np.nan  # fs
+    fluidity: float | None = None  # T/η in K/(mPa s)
+    axes: str = "xyz"  # along which diffusion is measured
+    notes: list[str] = field(default_factory=list)
+
+    def estimate(self, key: str, function: Callable[[np.ndarray], Any], rows: np.ndarray | None = None) -> Measured:
+        """A function of the sum of a sample's rows, or of other rows that go with its first ones."""
+        whole, runs = self.samples[key], self.samples.get(f"{key}_run")
+        rows = whole if rows is None else rows
+        memory = self.memory * len(whole) + 0.5 * (self.memory > 0)  # independent rows have a time of a half
+        return of_sums(function, rows, memory, None if runs is None else runs[: len(rows)])
+
+    def mean(self, key: str) -> Measured:
+        values = self.samples[key]
+        return self.estimate(key, lambda total: total[0] / total[1], np.column_stack([values, np.ones(len(values))]))
+
+    def variables(self, name: str, found: Measured, units: str, dimension: str | None = None) -> Variables:
+        """`name` and `name_error`. A result without an error says how long the run should be."""
+        variables = measured(name, found.value, found.error, units, dimension)
+        attributes = variables[name][2]
+        if not found.blocks:
+            attributes |= {"needs_times": found.needed, "needs_ps": found.needed * self.duration / 1000}
+        if dimension is None:
+            attributes["spread"] = found.spread
+        return variables
 
 
-def mean_of(series: np.ndarray) -> tuple[float, float, bool]:
-    """A mean, the error from the series' own memory, and whether the series is long enough to show that memory.
-
-    A short series hides its slowest motion. Discounting three of its independent samples makes up for much of that.
-    """
-    if np.ptp(series) <= 1e-7 * abs(series[0]):
-        return float(series[0]), 0.0, True
-    independent = len(series) / max(2 * correlation_time(series), 1)
-    return float(series.mean()), float(series.std(ddof=1) / np.sqrt(max(independent - 3, 1))), independent >= 12
-
-
-def rate_of(series: np.ndarray, time: np.ndarray) -> tuple[float, float]:
-    """The mean rate of change between block means. Its error holds even if the series is a random walk."""
-    values, times = (np.array([block.mean() for block in np.array_split(array, BLOCKS)]) for array in (series, time))
-    rates = np.diff(values) / np.diff(times)
-    return float(rates.mean()), float(rates.std(ddof=1) / np.sqrt(len(rates)))
+def part_of(found: Measured, index: Any) -> Measured:
+    """Some elements of an array that was measured as one."""
+    return found._replace(value=found.value[index], error=found.error[index], spread=found.spread[index])
 
 
 def measured(name: str, value: Any, error: Any, units: str, dimension: str | None = None) -> Variables:

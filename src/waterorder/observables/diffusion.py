@@ -1,103 +1,125 @@
 """Self-diffusion from the mean squared displacement (MSD) of the molecules' centres of mass."""
 
 import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import erfc
 
 from waterorder.core import units
 from waterorder.core.cell import volume, widths
-from waterorder.core.loops import kernel
+from waterorder.core.series import Measured
 from waterorder.neighbours import compact_cell
-from waterorder.observables.blocks import BLOCKS, Samples, UnavailableError, Variables, measured
-from waterorder.observables.motion import displacements
+from waterorder.observables.blocks import Evidence, UnavailableError, Variables, measured, noting
+from waterorder.observables.paths import squared_displacements
 
 UNITS = "1e-9 m2/s"
+LABELS = {"diffusion": "D", "diffusion_corrected": "D, corrected for size"}
 _PER_FS = 1e4  # those units in 1 Å²/fs
-_UNCAGED = 2.0  # Å²: the fit starts no earlier than this MSD,
-_FAR = 10.0  # Å²: and waits for this one as far as a fiftieth of the run allows
+_UNCAGED = 2.0  # Å² in three dimensions: the fit starts no earlier than this MSD,
+_FAR = 10.0  # Å²: and waits for this one as far as a share of the run allows
+_WAITING = 0.01
+_FIT_SPAN = 4  # the last lag of the fit over the first
 _EXPONENTS = (0.7, 1.25)  # of MSD against time, between which motion counts as diffusive
-_AMBIGUOUS = 0.11  # of the shortest lattice vector: an rms step along an axis at which some pass half of it
-_MOST_VALUES = 2**25  # of the stored paths, unless that leaves under `_FEWEST_FRAMES`
-_FEWEST_FRAMES = 500
 _STOKES_RADIUS = 1.067  # Å: kT/(6πηD) of real water at 298 K
 _STOKES_DOUBT = 0.15  # the relative error that we allow for a model's own radius
 
 
-class Paths:
-    """The unwrapped paths of the centres of mass. A long run is thinned evenly, to bound its memory."""
+def self_diffusion(evidence: Evidence) -> Iterator[Variables]:
+    """The MSD up to half the longest stretch, D from its slope, and what ever longer parts of the run give for D."""
+    walks = _Walks(evidence)
+    lags = np.unique(np.geomspace(1, walks.longest // 2, 60).round().astype(int))
+    msd, errors = np.transpose([walks.combined([lag], np.ones(1))[0][:2] for lag in lags])
+    in_ps = walks.spacing / 1000
+    yield {"lag": ("lag", lags * in_ps, {"units": "ps"})} | measured("msd", msd, errors, "angstrom2", "lag")
 
-    def __init__(self, centres: np.ndarray, cell: np.ndarray) -> None:
-        self._last, self._place = (centres, cell), np.zeros_like(centres)
-        self._kept, self._stride, self._steps = [self._place], 1, 0
-        self._coarse, self._squares = False, np.zeros(3)
-
-    def add(self, centres: np.ndarray, cell: np.ndarray) -> None:
-        step = displacements(*self._last, centres, cell)
-        squares = np.mean(step**2, axis=0) / np.sum(compact_cell(cell)[0] ** 2)
-        self._coarse |= not self._steps and squares.max() > _AMBIGUOUS**2
-        if self._coarse:
-            step = displacements(*self._last, centres, cell, shortest=False)
-        self._last, self._place = (centres, cell), self._place + step
-        self._steps, self._squares = self._steps + 1, self._squares + squares
-        if self._steps % self._stride == 0:
-            self._kept.append(self._place)
-            if len(self._kept) > max(_MOST_VALUES // centres.size, 2 * _FEWEST_FRAMES):
-                self._kept, self._stride = self._kept[::2], 2 * self._stride
-
-    def samples(self, spacing: float) -> Samples:
-        """Steps too long for the nearest image to be the right one are trusted only from a file that never wraps."""
-        centres, cell = self._last
-        if self._coarse:
-            sound = np.ptp(centres @ np.linalg.inv(cell), axis=0).min() > 1.5
-        else:
-            sound = self._squares.max() <= self._steps * (1.2 * _AMBIGUOUS) ** 2
-        if not sound:
-            raise UnavailableError(
-                "molecules cross too much of the cell between frames to be followed through its boundary. Save frames "
-                "more often or unwrapped, and keep the atoms in one order"
-            )
-        return {"centres": np.array(self._kept), "centre_spacing": np.array([spacing * self._stride])}
+    fitted = _fitted_lags(lags, msd * 3 / len(evidence.axes), walks)
+    weights = _PER_FS / (2 * len(evidence.axes)) * np.linalg.pinv(np.vander(fitted * walks.spacing, 2))[0]
+    frames = len(walks.timed)
+    ends = np.unique(np.linspace(frames, 0, 20, endpoint=False).round().astype(int).clip(2 * fitted[-1], frames))
+    so_far = walks.combined(fitted, weights, ends)
+    yield {
+        **evidence.variables("diffusion", so_far[-1], UNITS),
+        "diffusion_fit_start": ((), fitted[0] * in_ps, {"units": "ps"}),
+        "diffusion_fit_end": ((), fitted[-1] * in_ps, {"units": "ps"}),
+        "run_length": ("run_length", ends / frames * walks.steps * in_ps, {"units": "ps"}),
+        **measured("diffusion_so_far", *np.transpose([found[:2] for found in so_far]), UNITS, "run_length"),
+    }
+    if "bulk_cell" in evidence.samples and len(evidence.axes) == 3:
+        with noting(evidence.notes, "finite-size correction"):
+            corrected = unbounded_diffusion(so_far[-1], evidence.samples["bulk_cell"][0], evidence.fluidity)
+            yield evidence.variables("diffusion_corrected", corrected, UNITS)
 
 
-def displacement_curve(samples: Samples) -> Variables:
-    """The MSD at lags up to half the run. The drift of the water as a whole is taken out."""
-    paths, spacing = _paths(samples)
-    lags = _lags(paths)
-    values, errors = np.transpose([_combined(paths, [lag], [1.0]) for lag in lags])
-    return {"lag": ("lag", lags * spacing / 1000, {"units": "ps"})} | measured(
-        "msd", values, errors, "angstrom2", "lag"
+class _Walks:
+    """The paths, cut wherever their times stop rising evenly. Lags count the frames of the longest stretch."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, times = evidence, evidence.samples["centre_time"]
+        if not evidence.axes:
+            raise UnavailableError("the water is confined along every axis. Choose some with `axes`")
+        self._paths = np.take(evidence.samples["centres"], ["xyz".index(axis) for axis in evidence.axes], axis=2)
+        self.timed = np.isfinite(times)
+        gaps = np.diff(np.where(self.timed, times, np.nan))
+        edges = [0, *np.flatnonzero(~np.isclose(gaps[1:], gaps[:-1], rtol=1e-4)) + 1, len(gaps)]
+        self._stretches = [(start, end, gaps[start]) for start, end in itertools.pairwise(edges) if end > start]
+        self._stretches = [stretch for stretch in self._stretches if stretch[2] > 0]
+        start, end, self.spacing = max(self._stretches, key=lambda each: each[1] - each[0], default=(0, 0, 0.0))
+        self.longest = end - start
+        if self.longest < 4 or self._paths.shape[1] < 2:
+            raise UnavailableError(_why_not(times))
+        self.steps = sum((end - start) * spacing for start, end, spacing in self._stretches) / self.spacing
+
+    def combined(self, lags: Any, weights: np.ndarray, ends: Any = (None,)) -> list[Measured]:
+        """A weighted sum of the MSD at some lags, from the frames up to each of `ends`.
+
+        Its error is that of blocks of time, but no less than the scatter between molecules, which is known better.
+        """
+        rows, by_molecule = np.zeros((len(self._paths), 2, len(lags))), np.zeros((len(lags), self._paths.shape[1]))
+        for (column, lag), (start, end, spacing) in itertools.product(enumerate(lags), self._stretches):
+            own = round(lag * self.spacing / spacing)
+            scale = own * spacing / (lag * self.spacing)  # another spacing serves the lags that it comes near
+            if abs(scale - 1) < 0.1 and own <= end - start:
+                by_origin, summed = squared_displacements(self._paths[start : end + 1], own)
+                middles = slice(start + own // 2, start + own // 2 + len(by_origin))
+                rows[middles, 0, column] += by_origin
+                rows[middles, 1, column] += scale
+                by_molecule[column] += summed
+        least = np.std(weights / rows[:, 1].sum(axis=0) @ by_molecule, ddof=1) / np.sqrt(by_molecule.shape[1])
+        found = [
+            self._evidence.estimate("centres", lambda sums: weights @ (sums[0] / sums[1]), rows[:end]) for end in ends
+        ]
+        return [each._replace(error=np.maximum(each.error, least)) for each in found]
+
+
+def _why_not(times: np.ndarray) -> str:
+    if np.isinf(times).any():
+        return (
+            "molecules cross too much of the cell between frames to be followed through its boundary. Save frames more "
+            "often or unwrapped, and keep the atoms in one order"
+        )
+    return (
+        "the frames have no times" if np.isnan(times).all() else "it needs five evenly spaced frames of two molecules"
     )
 
 
-def self_diffusion(samples: Samples, msd: np.ndarray) -> Variables:
-    """D from the slope of the MSD, and what ever longer parts of the run give for the same lags."""
-    paths, spacing = _paths(samples)
-    steps, lags = len(paths) - 1, _lags(paths)
-    uncaged, far = (min(lags[msd >= level], default=steps) for level in (_UNCAGED, _FAR))
-    first = max(uncaged, min(far, steps // 50))
-    if 4 * first > steps:
+def _fitted_lags(lags: np.ndarray, msd: np.ndarray, walks: _Walks) -> np.ndarray:
+    uncaged, far = (min(lags[msd >= level], default=walks.longest) for level in (_UNCAGED, _FAR))
+    first = max(uncaged, min(far, int(_WAITING * walks.steps), walks.longest // (2 * _FIT_SPAN)))
+    if 4 * first > walks.longest:
         raise UnavailableError(
             f"the mean squared displacement must pass {_UNCAGED:g} Å² in the first quarter of the run, and here it is "
-            f"{msd[-1]:.2g} Å² at {lags[-1] * spacing / 1000:.3g} ps. The water is solid, or the run is too short"
+            f"{msd[-1]:.2g} Å² at {lags[-1] * walks.spacing / 1000:.3g} ps. The water is solid, or the run is too short"
         )
-    fitted = np.unique(np.linspace(first, min(4 * first, steps // 2), 6).round().astype(int))
+    fitted = np.unique(np.linspace(first, min(_FIT_SPAN * first, walks.longest // 2), 6).round().astype(int))
     exponent = np.polyfit(np.log(fitted), np.interp(np.log(fitted), np.log(lags), np.log(msd)), 1)[0]
     if not _EXPONENTS[0] < exponent < _EXPONENTS[1]:
         raise UnavailableError(f"the motion is not diffusive: the mean squared displacement grows as t^{exponent:.2f}")
-    weights = _PER_FS / 6 * np.linalg.pinv(np.vander(fitted * spacing, 2))[0]
-    lengths = np.unique(np.linspace(steps, 0, 20, endpoint=False).round().astype(int).clip(2 * fitted[-1]))
-    values, errors = np.transpose([_combined(paths[: length + 1], fitted, weights) for length in lengths])
-    return {
-        **measured("diffusion", values[-1], errors[-1], UNITS),
-        "diffusion_fit_start": ((), fitted[0] * spacing / 1000, {"units": "ps"}),
-        "diffusion_fit_end": ((), fitted[-1] * spacing / 1000, {"units": "ps"}),
-        "run_length": ("run_length", lengths * spacing / 1000, {"units": "ps"}),
-        **measured("diffusion_so_far", values, errors, UNITS, "run_length"),
-    }
+    return fitted
 
 
-def unbounded_diffusion(value: float, error: float, cell: np.ndarray, fluidity: float | None = None) -> Variables:
+def unbounded_diffusion(found: Measured, cell: np.ndarray, fluidity: float | None = None) -> Measured:
     """D in an endless liquid: D + ξ kT/(6πη) (Yeh and Hummer, J. Phys. Chem. B 108, 15873).
 
     `fluidity` is T/η in K/(mPa s). Without it, η follows from the Stokes-Einstein relation with real water's radius,
@@ -106,12 +128,14 @@ def unbounded_diffusion(value: float, error: float, cell: np.ndarray, fluidity: 
     reach = image_sum(cell)
     if fluidity is not None:
         mobility = units.BOLTZMANN * fluidity / (6 * np.pi * 1e7 * units.BAR)  # 1 mPa s is 10⁷ bar fs
-        return measured("diffusion_corrected", value + _PER_FS * reach * mobility, error, UNITS)
+        return found._replace(value=found.value + _PER_FS * reach * mobility)
     share = reach * _STOKES_RADIUS
     if not 0 < share < 0.4:
         raise UnavailableError("the cell is too small or too long for it")
-    doubt = _STOKES_DOUBT * share * value / (1 - share)
-    return measured("diffusion_corrected", value / (1 - share), np.hypot(error, doubt) / (1 - share), UNITS)
+    value, spread = found.value / (1 - share), found.spread / (1 - share)
+    return found._replace(
+        value=value, error=np.hypot(found.error, _STOKES_DOUBT * share * value) / (1 - share), spread=spread
+    )
 
 
 def image_sum(cell: np.ndarray) -> float:
@@ -127,42 +151,3 @@ def image_sum(cell: np.ndarray) -> float:
     r, k = lengths(cell, 5 / alpha), lengths(2 * np.pi * np.linalg.inv(cell).T, 10 * alpha)
     waves = 4 * np.pi / size * np.sum(np.exp(-((k / 2 / alpha) ** 2)) / k**2)
     return float(2 * alpha / np.sqrt(np.pi) + np.pi / (size * alpha**2) - np.sum(erfc(alpha * r) / r) - waves)
-
-
-def _paths(samples: Samples) -> tuple[np.ndarray, float]:
-    centres = samples["centres"]
-    if len(centres) < 5 or centres.shape[1] < 2:
-        raise UnavailableError("it needs at least five evenly spaced frames of two molecules")
-    return centres - centres.mean(axis=1, keepdims=True), float(samples["centre_spacing"][0])
-
-
-def _lags(paths: np.ndarray) -> np.ndarray:
-    return np.unique(np.geomspace(1, (len(paths) - 1) // 2, 60).round().astype(int))
-
-
-def _combined(
-    paths: np.ndarray, lags: np.ndarray | list[int], weights: np.ndarray | list[float]
-) -> tuple[float, float]:
-    """A weighted sum of the MSD at some lags, and its error.
-
-    That is the larger of the scatter between molecules, which misses collective motion, and the scatter between blocks
-    of time, which in a short run are not independent.
-    """
-    blocks = min(BLOCKS, len(paths) - max(lags))
-    by_block, by_molecule = np.zeros(blocks), np.zeros(paths.shape[1])
-    for lag, weight in zip(lags, weights, strict=True):
-        sums = np.zeros((blocks, paths[0].size))
-        edges = np.linspace(0, len(paths) - lag, blocks + 1).round().astype(np.int64)
-        _sum_squares(paths.reshape(len(paths), -1), int(lag), edges, sums)
-        sums = sums.reshape(blocks, -1, 3).sum(axis=2)
-        by_block += weight * sums.mean(axis=1) / np.diff(edges)
-        by_molecule += weight * sums.sum(axis=0) / edges[-1]
-    return by_molecule.mean(), max(parts.std(ddof=1) / np.sqrt(len(parts)) for parts in (by_block, by_molecule))
-
-
-@kernel
-def _sum_squares(paths: np.ndarray, lag: int, edges: np.ndarray, sums: np.ndarray) -> None:
-    for block in range(len(sums)):
-        for origin in range(edges[block], edges[block + 1]):
-            for column in range(paths.shape[1]):
-                sums[block, column] += (paths[origin + lag, column] - paths[origin, column]) ** 2

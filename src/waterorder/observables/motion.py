@@ -2,19 +2,15 @@
 
 import numpy as np
 
-from waterorder.core import units
 from waterorder.neighbours import shortest_images
 
-_MASSES = np.array([units.OXYGEN_MASS, units.HYDROGEN_MASS, units.HYDROGEN_MASS])
+_ROUNDING = 0.01  # Å, in .xtc and .gro files
 
 
-def site_masses(sites: int) -> np.ndarray:
-    """In Da, for the sites O, H, H, or for a one-site model."""
-    return _MASSES if sites == 3 else np.array([units.WATER_MASS])
-
-
-def centres_of(molecules: np.ndarray) -> np.ndarray:
-    return site_masses(molecules.shape[1]) @ molecules / units.WATER_MASS
+def rounding_of(positions: np.ndarray) -> float:
+    """The step to which a file has rounded these coordinates, in Å, or zero if it is too fine to matter."""
+    scaled = positions / _ROUNDING
+    return _ROUNDING * bool(abs(scaled - scaled.round()).max() < 0.01)
 
 
 def displacements(

@@ -4,84 +4,116 @@ Velocities are differences of positions, so any file serves. A difference weaken
 sinc(ω Δt/2), which is divided out.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import fft
 
-from waterorder.observables.blocks import BLOCKS, Samples, Sums, UnavailableError, Variables, from_blocks, measured
-from waterorder.observables.motion import displacements, site_masses
+from waterorder.core.series import Sums
+from waterorder.observables.bands import BANDS, band_centres, find_bands
+from waterorder.observables.blocks import Evidence, Samples, UnavailableError, Variables, part_of
+from waterorder.observables.moment import Moment, Stretch
+from waterorder.observables.motion import displacements, rounding_of
 
 WAVENUMBERS = np.arange(0.0, 4101.0, 10.0)  # cm⁻¹
-BANDS = {"libration": (330, 1200), "bend": (1300, 2000), "stretch": (2800, 4100)}  # cm⁻¹
+LABELS = {f"{band}_band": f"{band} band" for band in BANDS}
 SPACING = 4.0  # fs: the coarsest that resolves the O-H stretch
 RIGID_SPACING = 10.0  # fs: the coarsest that resolves the librations
 WINDOW = 1000.0  # fs
 _SHORTEST = 240.0  # fs
 _FINEST = 2.0  # fs: closer frames add nothing
+_RIGID = 0.012  # Å: the bonds of a rigid model scatter less, rounding included
 _MOST_MOLECULES = 4096  # a larger system is sampled evenly
+_BATCH = 512  # molecules
 _LIGHT = 2.99792458e-5  # cm/fs
 
 
 class Vibrations:
-    """Power spectra of half-overlapping windows, apart for several groups of molecules."""
+    """Power spectra of half-overlapping windows. None crosses a break."""
 
-    def __init__(self, spacing: float, rounding: float = 0.0) -> None:
-        """`rounding` is the step to which the positions were rounded, in Å. Its noise is subtracted."""
-        self._stride = max(1, int(_FINEST / spacing + 1e-6))
-        self._spacing, self._rounding = spacing * self._stride, rounding
-        self._seen, self._sums = 0, Sums()
-        self._last: tuple[np.ndarray, np.ndarray | None] | None = None
+    def __init__(self) -> None:
+        self._sums, self._windows = Sums(), 0  # those of the present stretch
+        self._last: Moment | None = None
         self._steps: list[np.ndarray] = []
+        self._ticks = 0.0  # of a step
+        self._used: list[Stretch] = []
+        self._why_not = f"it needs at least {_SHORTEST:g} fs of evenly spaced frames with times"
 
-    def add(self, molecules: np.ndarray, cell: np.ndarray | None) -> None:
-        self._seen += 1
-        if (self._seen - 1) % self._stride:
+    def add(self, moment: Moment) -> None:
+        last = self._last
+        if last is None or moment.stretch is not last.stretch:
+            self._end_stretch()
+            self._last = moment
             return
-        now = molecules[:: -(-len(molecules) // _MOST_MOLECULES)], cell
-        if self._last is not None:
-            self._steps.append(displacements(*self._last, *now).astype(np.float32))
-        self._last = now
-        if len(self._steps) == round(WINDOW / self._spacing):
-            self._sums.add(self._power())
+        spacing = (moment.tick - last.tick) * (moment.stretch.spacing or np.nan)
+        if not self._steps and spacing <= _FINEST / 2 * 1.001:
+            return
+        if self._steps and moment.tick - last.tick < 0.999 * self._ticks:
+            return
+        self._last, self._ticks = moment, moment.tick - last.tick
+        if not spacing < 1.01 * RIGID_SPACING:
+            self._resolves(moment, spacing)
+            return
+        step = displacements(_sampled(last.moving), last.cell, _sampled(moment.moving), moment.cell)
+        self._steps.append((step * np.sqrt(_sampled(moment.masses)[..., None])).astype(np.float32))
+        if (len(self._steps) + 0.5) * spacing > WINDOW:
+            self._add_window(moment, 1.0)
             self._steps = self._steps[len(self._steps) // 2 :]
 
     def samples(self) -> Samples:
-        """A run shorter than a window is one window."""
-        if not self._sums.rows and len(self._steps) * self._spacing < _SHORTEST:
-            raise UnavailableError(f"it needs at least {_SHORTEST:g} fs of evenly spaced frames")
-        return {"power": np.array(self._sums.rows or [self._power()])}
+        self._end_stretch()
+        if self._last is None:
+            return {}
+        if not self._sums.rows or not all(stretch.spacing for stretch in self._used):
+            raise UnavailableError(self._why_not)
+        return {"power": np.array(self._sums.rows)}
 
-    def _power(self) -> np.ndarray:
-        count, (molecules, sites, _) = len(self._steps), self._steps[0].shape
+    def _end_stretch(self) -> None:
+        """A stretch shorter than a window is one window, and counts for its length."""
+        if self._last is not None and self._steps and not self._windows:
+            length = len(self._steps) * self._ticks * (self._last.stretch.spacing or 0)
+            if length >= _SHORTEST:
+                self._add_window(self._last, length / WINDOW)
+        self._steps, self._windows = [], 0
+
+    def _resolves(self, moment: Moment, spacing: float) -> bool:
+        bonds = np.linalg.norm(moment.molecules[:, 1:] - moment.molecules[:, :1], axis=2)
+        limit = SPACING if bonds.size and bonds.std() > _RIGID else RIGID_SPACING
+        if spacing > 1.01 * limit:
+            self._why_not = f"it needs frames at most {limit:g} fs apart, and these are {spacing:.4g}"
+        return spacing <= 1.01 * limit
+
+    def _add_window(self, last: Moment, weight: float) -> None:
+        spacing, count = self._ticks * (last.stretch.spacing or np.nan), len(self._steps)
+        if not self._resolves(last, spacing):
+            return
         taper = np.hanning(count + 2)[1:-1].astype(np.float32)
         taper /= np.linalg.norm(taper)
-        masses, size = site_masses(sites), fft.next_fast_len(2 * count, real=True)
-        groups = np.array_split(np.stack(self._steps, axis=-1), min(BLOCKS, molecules))
-        powers = [masses @ (abs(fft.rfft(group * taper, size)) ** 2).sum(axis=(0, 2)) for group in groups]
+        size, masses = fft.next_fast_len(2 * count, real=True), _sampled(last.masses)
+        batches = (np.stack([step[i : i + _BATCH] for step in self._steps], -1) for i in range(0, len(masses), _BATCH))
+        power = sum((abs(fft.rfft(batch * taper, size)) ** 2).sum(axis=(0, 1, 2), dtype=float) for batch in batches)
         # Through the autocorrelation, the spectrum is exact between the transform's own frequencies too.
-        correlations = fft.irfft(powers, size)[:, :count] * np.append(1, np.full(count - 1, 2))
-        turns = WAVENUMBERS * _LIGHT * self._spacing
+        correlations = fft.irfft(power, size)[:count] * np.append(1, np.full(count - 1, 2))
+        turns = WAVENUMBERS * _LIGHT * spacing
         power = correlations @ np.cos(2 * np.pi * np.outer(np.arange(count), turns))
-        noise = masses.sum() * self._rounding**2 * np.sin(np.pi * turns) ** 2  # per molecule
-        power -= np.outer([len(group) for group in groups], noise)
-        return np.where(turns < 0.5, power / np.sinc(turns.clip(max=0.5)) ** 2, 0)
+        power -= masses.sum() * (rounding_of(last.molecules[:, 0]) * np.sin(np.pi * turns)) ** 2
+        self._sums.add(weight * np.where(turns < 0.5, power / np.sinc(turns.clip(max=0.5)) ** 2, 0))
+        self._used += [last.stretch] * (not self._windows)
+        self._windows += 1
 
 
-def vibrational_spectrum(samples: Samples) -> Variables:
+def _sampled(molecules: np.ndarray) -> np.ndarray:
+    return molecules[:: -(-len(molecules) // _MOST_MOLECULES)]
+
+
+def vibrational_spectrum(evidence: Evidence) -> Iterator[Variables]:
     """The spectrum with unit area, and the mean wavenumber of each band that it has."""
-    power = samples["power"]
-    if not power.sum() > 0:
+    if not evidence.samples["power"].sum() > 0:
         raise UnavailableError("the atoms do not move")
-    inside = np.array([(low <= WAVENUMBERS) & (high >= WAVENUMBERS) for low, high in BANDS.values()])
-    present = inside @ power.sum(axis=(0, 1)) > 0.04 * power.sum()  # a band holds at least one of nine modes
-
-    def results(total: np.ndarray) -> np.ndarray:
-        centres = inside[present] @ (WAVENUMBERS * total) / (inside[present] @ total)
-        return np.append(total / np.trapezoid(total, WAVENUMBERS), centres)
-
-    (values, in_time), (_, by_group) = (from_blocks(results, power.sum(axis=axis)) for axis in (1, 0))
-    errors, size = np.fmax(in_time, by_group), len(WAVENUMBERS)
-    variables: Variables = {"wavenumber": ("wavenumber", WAVENUMBERS, {"units": "1/cm"})}
-    variables |= measured("vdos", values[:size], errors[:size], "cm", "wavenumber")
-    for name, value, error in zip(np.array(list(BANDS))[present], values[size:], errors[size:], strict=True):
-        variables |= measured(f"{name}_band", value, error, "1/cm")
-    return variables
+    found = evidence.estimate("power", lambda total: total / np.trapezoid(total, WAVENUMBERS))
+    yield {"wavenumber": ("wavenumber", WAVENUMBERS, {"units": "1/cm"})}
+    yield evidence.variables("vdos", found, "cm", "wavenumber")
+    bands = find_bands(WAVENUMBERS, found.value)
+    centres = evidence.estimate("power", lambda total: band_centres(WAVENUMBERS, total, bands))
+    for index, band in enumerate(bands):
+        yield evidence.variables(f"{band}_band", part_of(centres, index), "1/cm")

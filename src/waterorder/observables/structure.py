@@ -1,15 +1,17 @@
 """The intermolecular pair distribution functions g_OO, g_OH and g_HH, and their peaks."""
 
 import itertools
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 
-from waterorder.core import units
 from waterorder.core.cell import volume, widths
 from waterorder.core.loops import kernel
+from waterorder.core.series import Sums
 from waterorder.neighbours import compact_cell
-from waterorder.observables.blocks import Samples, Sums, Variables, from_blocks, measured
+from waterorder.observables.blocks import Evidence, Samples, Variables, part_of
+from waterorder.observables.moment import Moment
 
 CURVES = ("g_oo", "g_oh", "g_hh")
 WIDTH = 0.02  # Å, of a bin
@@ -24,11 +26,7 @@ EXTREMA = {
     "g_hh_first_peak": ("g_hh", 2.0, 2.8, 0.19),
     "g_hh_second_peak": ("g_hh", 3.4, 4.3, 0.27),
 }
-
-
-def density_of(molecules: int, cell: np.ndarray) -> float:
-    """In g/cm³."""
-    return molecules * units.WATER_MASS / (volume(cell) * units.GRAM_PER_CM3)
+LABELS = {name: f"g_{name[2:4].upper()} {name[5:].replace('_', ' ')}" for name in EXTREMA}
 
 
 class Pairs:
@@ -37,9 +35,10 @@ class Pairs:
     def __init__(self) -> None:
         self._sums, self._reach = Sums(), BINS
 
-    def add(self, molecules: np.ndarray, cell: np.ndarray) -> None:
-        """Count one frame of positions over (molecule, site, 3), with the sites O, H, H or O alone."""
-        cell = compact_cell(cell)
+    def add(self, moment: Moment) -> None:
+        if moment.cell is None:
+            return
+        molecules, cell = moment.molecules, compact_cell(moment.cell)
         across = widths(cell)
         self._reach = min(self._reach, int(across.min() / 2 / WIDTH))
         count, sites, _ = molecules.shape
@@ -67,42 +66,51 @@ class Pairs:
         return {"pairs": np.array(self._sums.rows), "pair_reach": np.array([self._reach])} if self._sums.rows else {}
 
 
-def pair_distributions(samples: Samples) -> Variables:
+def pair_distributions(evidence: Evidence) -> Iterator[Variables]:
     """The curves and their extrema. They are normalised by the mean density squared, which suits a dense liquid."""
-    rows, reach = samples["pairs"], samples["pair_reach"].min()
+    rows, reach = evidence.samples["pairs"], evidence.samples["pair_reach"].min()
     edges = WIDTH * np.arange(reach + 1)
-    r, shells = edges[:-1] + WIDTH / 2, 4 / 3 * np.pi * np.diff(edges**3)
+    r, ideal = edges[:-1] + WIDTH / 2, np.outer([0.5, 2, 2], 4 / 3 * np.pi * np.diff(edges**3))
 
     def curves(total: np.ndarray) -> np.ndarray:
-        return total[:-1].reshape(-1, BINS)[:, :reach] / (np.array([[0.5], [2], [2]]) * total[-1] * shells)
+        return total[:-1].reshape(-1, BINS)[:, :reach] / (ideal * total[-1])
 
-    def extrema(total: np.ndarray) -> list[tuple[float, float]]:
-        g = dict(zip(CURVES, curves(total), strict=True))
-        return [_extremum(r, g[EXTREMA[name][0]], name) for name in EXTREMA]
+    yield {"r": ("r", r, {"units": "angstrom"})}
+    found = evidence.estimate("pairs", curves)
+    for row, name in enumerate(CURVES):
+        if found.value[row].any():
+            yield evidence.variables(name, part_of(found, row), "1", "r")
+    for name, (curve, *_) in EXTREMA.items():
+        row = CURVES.index(curve)
+        if span := _around(r, found.value[row], name):
+            fit = np.linalg.pinv(np.vander(r[span] - r[span].mean(), 4)) / ideal[row, span]
+            sums = np.column_stack([rows[:, row * BINS :][:, span] @ fit.T, rows[:, -1]])
+            extremum = evidence.estimate("pairs", partial(_extremum, r[span], -1 if "minimum" in name else 1), sums)
+            yield evidence.variables(name, part_of(extremum, 0), "1")
+            yield evidence.variables(f"{name}_r", part_of(extremum, 1), "angstrom")
 
-    variables: Variables = {"r": ("r", r, {"units": "angstrom"})}
-    for name, value, error in zip(CURVES, *from_blocks(curves, rows), strict=True):
-        if value.any():
-            variables |= measured(name, value, error, "1", "r")
-    for name, value, error in zip(EXTREMA, *from_blocks(extrema, rows), strict=True):
-        if np.isfinite(value).all():
-            variables |= measured(name, value[0], error[0], "1") | measured(f"{name}_r", value[1], error[1], "angstrom")
-    return variables
 
-
-def _extremum(r: np.ndarray, g: np.ndarray, name: str) -> tuple[float, float]:
-    """Height and place, from a local fit: the highest bin alone would add its noise to the height."""
+def _around(r: np.ndarray, g: np.ndarray, name: str) -> slice | None:
+    """The bins around an extremum, if the curve has it."""
     _, low, high, side = EXTREMA[name]
     if not len(r) or r[-1] < high + side:
-        return np.nan, np.nan
+        return None
     sign, near = -1 if "minimum" in name else 1, int(side / WIDTH)
     inside = np.flatnonzero((r > low) & (r < high))
     centre = inside[np.argmax(np.convolve(sign * g, np.hanning(2 * near + 3)[1:-1], "same")[inside])]
-    if centre in (inside[0], inside[-1]):
-        return np.nan, np.nan
-    span = slice(centre - near, centre + near + 1)
-    places, values = np.polynomial.Polynomial.fit(r[span], sign * g[span], 3).linspace(400)
-    return sign * values.max(), places[values.argmax()]
+    return None if centre in (inside[0], inside[-1]) else slice(centre - near, centre + near + 1)
+
+
+def _extremum(r: np.ndarray, sign: int, sums: np.ndarray) -> tuple[float, float]:
+    """Height and place on a cubic through the bins: the highest bin alone would add its noise to the height.
+
+    `sums` are the cubic's coefficients about the middle bin, followed by their common divisor.
+    """
+    a, b, c, d = sign * sums[:4] / sums[4]
+    side = (r[-1] - r[0]) / 2
+    turn = c / (np.sqrt(b * b - 3 * a * c) - b)  # the root of the slope at which the curve bends down
+    height, place = max((((a * x + b) * x + c) * x + d, x) for x in (-side, side, turn) if abs(x) <= side)
+    return sign * height, r[0] + side + place
 
 
 @cache

@@ -1,73 +1,78 @@
 """From the samples of a run to every property that they allow, and a note on each that they do not."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
-from waterorder.core import series
-from waterorder.observables import diffusion, spectrum, structure
-from waterorder.observables.blocks import BLOCKS, Samples, UnavailableError, Variables, mean_of, measured, rate_of
-
-_BRIEF = 4000.0  # fs: in a shorter run, the blocks are shorter than the life of a hydrogen bond
+from waterorder.observables.blocks import Evidence, Samples, Variables, noting
+from waterorder.observables.catalogue import CATALOGUE
+from waterorder.observables.paths import renewal_time
 
 
 def join(parts: Sequence[Samples]) -> Samples:
     """The samples of consecutive segments as those of one run."""
+    parts = [_upgraded(part) for part in parts]
     names = dict.fromkeys(name for part in parts for name in part)
     return {name: np.concatenate([part[name] for part in parts if name in part]) for name in names}
 
 
-@contextmanager
-def noting(notes: list[str], subject: str) -> Iterator[None]:
-    """Turn an unavailable property into a note."""
-    try:
-        yield
-    except UnavailableError as reason:
-        notes.append(f"No {subject}: {reason}.")
+def _upgraded(part: Samples) -> Samples:
+    """Version 0.1 stored no times of the paths' own, and the spectrum apart for several groups of molecules."""
+    if "centre_spacing" in part:
+        part = part | {"centre_time": part["time"]}
+    return part | {"power": part["power"].sum(axis=1)} if np.ndim(part.get("power")) == 3 else part
 
 
-def summarise(samples: Samples, notes: Sequence[str] = (), fluidity: float | None = None) -> xr.Dataset:
+def pool(runs: Sequence[Samples]) -> Samples:
+    """The samples of independent runs. Each `NAME` gains `NAME_run`, the run of each of its rows."""
+    numbers = [
+        {f"{name}_run": np.full(len(rows), number) for name, rows in run.items()} for number, run in enumerate(runs)
+    ]
+    if all("centres" in run for run in runs):  # long runs follow only every second or fourth molecule
+        fewest = min(run["centres"].shape[1] for run in runs)
+        runs = [run | {"centres": run["centres"][:, :fewest]} for run in runs]
+    return join(runs) | join(numbers)
+
+
+def summarise(
+    samples: Samples, notes: Sequence[str] = (), fluidity: float | None = None, axes: str = "xyz"
+) -> xr.Dataset:
     """The properties, each beside its `_error`. The attribute `notes` has a line for each caveat.
 
-    Besides those of `Pairs`, `Paths` and `Vibrations`, the samples may hold `time` (fs), `density` and
-    `conserved_energy` (eV per molecule) of each frame, and the `bulk_cell` that diffusion is corrected for.
+    Where the run is too short the error is NaN, and the property's attribute `needs_ps` says how long it must be.
     """
-    notes, variables = list(notes), Variables()
-    if "density" in samples:
-        densities = samples["density"]
-        value, error, long_enough = mean_of(densities)
-        density = measured("density", value, error, "g/cm3")
-        change, drifting = series.drift(densities, BLOCKS * np.arange(len(densities)) // len(densities))
-        if error and drifting:
-            notes.append(f"The density is not steady: it changes by {change.value:+.3f} g/cm³ over the run.")
-        elif not long_enough:
-            notes.append("The run is short for the density's fluctuations, so its error is a lower bound.")
-        variables |= _provisional(density) if error and (drifting or not long_enough) else density
-    if "pairs" in samples:
-        curves = structure.pair_distributions(samples)
-        if "time" in samples and np.ptp(samples["time"]) < _BRIEF:
-            notes.append(f"The run is under {_BRIEF / 1000:g} ps, so the errors of g(r) are lower bounds.")
-            curves = _provisional(curves)
-        variables |= curves
-    if "centres" in samples:
-        with noting(notes, "diffusion coefficient"):
-            variables |= diffusion.displacement_curve(samples)
-            variables |= diffusion.self_diffusion(samples, variables["msd"][1])
-    if "diffusion" in variables and "bulk_cell" in samples:
-        with noting(notes, "finite-size correction"):
-            value, error = variables["diffusion"][1], variables["diffusion_error"][1]
-            variables |= diffusion.unbounded_diffusion(value, error, samples["bulk_cell"][0], fluidity)
-    if "power" in samples:
-        with noting(notes, "spectrum"):
-            variables |= spectrum.vibrational_spectrum(samples)
-    if len(samples.get("conserved_energy", ())) >= 2 * BLOCKS:
-        rate = rate_of(1000 * samples["conserved_energy"], samples["time"] / 1000)
-        variables |= measured("energy_drift", *rate, "meV/molecule/ps")
-    return xr.Dataset(variables, attrs={"notes": "\n".join(notes)})
+    gaps = np.diff(samples.get("time", []))
+    evidence = Evidence(samples, _memory(samples), gaps[gaps > 0].sum() or np.nan, fluidity, axes, list(notes))
+    variables, short = Variables(), dict[str, float]()
+    for observable in CATALOGUE.values():
+        if observable.sample in samples:
+            own = Variables()
+            with noting(evidence.notes, observable.subject):
+                for found in observable.results(evidence):
+                    own |= found
+            if needed := [attributes["needs_times"] for *_, attributes in own.values() if "needs_times" in attributes]:
+                short[observable.subject] = np.max(needed)
+            variables |= own
+    if short:
+        evidence.notes.append(_too_short(short, evidence.duration))
+    return xr.Dataset(variables, attrs={"notes": "\n".join(evidence.notes), "axes": axes})
 
 
-def _provisional(variables: Variables) -> Variables:
-    """Mark results whose errors are too uncertain to judge by."""
-    return {name: (*data, attributes | {"provisional": 1}) for name, (*data, attributes) in variables.items()}
+def _memory(samples: Samples) -> float:
+    """The structure's correlation time as a share of all the frames. Of several runs, the longest shows it."""
+    if "centres" not in samples:
+        return 0.0
+    paths = samples["centres"]
+    runs = samples.get("centres_run", np.zeros(len(paths), int))
+    return renewal_time(paths[runs == np.bincount(runs).argmax()]) / len(paths)
+
+
+def _too_short(needed: dict[str, float], duration: float) -> str:
+    def length(times: float) -> str:
+        if np.isnan(times):
+            return "more frames"
+        return f"{times:.1f} times the frames" if np.isnan(duration) else f"{np.ceil(times * duration / 1000):.0f} ps"
+
+    listed = ", ".join(f"{length(times)} ({subject})" for subject, times in needed.items())
+    return f"Values without ± have no error, since the run is too short for one. It takes at least {listed}."

@@ -4,18 +4,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from waterorder.observables.catalogue import CATALOGUE
 from waterorder.observables.structure import EXTREMA
 
-LABELS = {
-    "density": "density",
-    **{name: f"g_{name[2:4].upper()} {name[5:].replace('_', ' ')}" for name in EXTREMA},
-    "diffusion": "D",
-    "diffusion_corrected": "D, corrected for size",
-    "libration_band": "libration band",
-    "bend_band": "bend band",
-    "stretch_band": "stretch band",
-    "energy_drift": "energy drift",
-}
+LABELS = {name: label for observable in CATALOGUE.values() for name, label in observable.labels.items()}
 _UNITS = {"1": "", "angstrom": "Å", "g/cm3": "g/cm³", "1e-9 m2/s": "× 10⁻⁹ m²/s", "1/cm": "cm⁻¹"}
 
 
@@ -56,14 +48,15 @@ def shown(results: xr.Dataset, name: str) -> str:
 
 
 def text(results: xr.Dataset) -> str:
-    """The single numbers, and then the notes."""
+    """The single numbers."""
     lines = []
-    for name, label in LABELS.items():
+    for name, label in ({"cell_density": "the whole cell's density"} | LABELS).items():
         if name in results:
-            line = f"  {label:<24}{shown(results, name)} {units_of(results, name)}".rstrip()
+            line = f"  {label:<26}{shown(results, name)} {units_of(results, name)}".rstrip()
             if name in EXTREMA:
                 line += f" at {float(results[f'{name}_r']):.2f} Å"
             if name == "diffusion":
+                line += "" if results.attrs["axes"] == "xyz" else f" along {results.attrs['axes']}"
                 line += f" (lags of {results['diffusion_fit_start']:.3g} to {results['diffusion_fit_end']:.3g} ps)"
             lines.append(line)
-    return "\n".join(lines + results.attrs["notes"].strip().splitlines())
+    return "\n".join(lines)

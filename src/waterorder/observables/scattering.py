@@ -1,0 +1,97 @@
+"""The static structure factor of the oxygens, S(k) = ⟨|Σ exp(i k·r)|²⟩ / N, over the cell's own wave vectors.
+
+Unlike a transform of g(r), it has no ripples from a cut-off, and reaches the longest wave that the cell holds.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from waterorder.core.cell import volume
+from waterorder.core.series import Sums
+from waterorder.neighbours import compact_cell
+from waterorder.observables.blocks import Evidence, Samples, Variables, part_of
+from waterorder.observables.moment import Moment
+
+CURVES = ("s_oo", "s_oo_ld", "s_oo_hd")
+WIDTH = 0.05  # 1/Å, of a bin
+BINS = 160
+_ORDERS = 12  # drawn along each direction of an axis in each frame
+_BATCH = 2048  # molecules
+_CLOSEST = 50.0  # fs between the frames that are used: closer ones add little
+
+
+class Waves:
+    """Sums over bins of |k|. Each frame takes every long wave and a weighted random sample of the shorter ones."""
+
+    def __init__(self) -> None:
+        self._sums, self._random, self._waited = Sums(), np.random.default_rng(0), np.inf
+        self._tick = self._volume = 0.0
+
+    def add(self, moment: Moment) -> None:
+        elapsed, self._tick = (moment.tick - self._tick) * (moment.stretch.spacing or 0), moment.tick
+        self._waited += elapsed if elapsed > 0 else np.inf
+        if moment.cell is None or self._waited < 0.999 * _CLOSEST:
+            return
+        self._waited, cell = 0.0, compact_cell(moment.cell)
+        inverse = np.linalg.inv(cell)
+        highest = (BINS * WIDTH * np.linalg.norm(cell, axis=1) / (2 * np.pi)).astype(int)
+        orders, weights = zip(*map(self._drawn, highest, (True, False, False)), strict=True)
+        first, second, third = np.ix_(*orders)
+        metric = (2 * np.pi) ** 2 * inverse.T @ inverse
+        lengths = np.sqrt(
+            (metric[0, 0] * first**2 + 2 * metric[0, 1] * first * second + metric[1, 1] * second**2)
+            + third * (2 * metric[0, 2] * first + 2 * metric[1, 2] * second + metric[2, 2] * third)
+        ).ravel()
+        weight = (np.einsum("i,j,k->ijk", *weights).ravel()) * (lengths > 0)
+        self._volume = self._volume or volume(cell)  # a wave stays in its bin while the cell breathes
+        bins = np.minimum(lengths * (np.cbrt(volume(cell) / self._volume) / WIDTH), BINS).astype(int)
+
+        def binned(values: np.ndarray | float) -> np.ndarray:
+            return np.bincount(bins, weight * values, BINS + 1)[:BINS]
+
+        fractions, kind = moment.molecules[:, 0] @ inverse % 1, moment.low_density
+        groups = [fractions] if kind is None else [fractions[kind == 1], fractions[kind != 1]]
+        amplitudes = [_amplitudes(group, orders) for group in groups]
+        if kind is not None:
+            groups, amplitudes = [fractions, *groups], [sum(amplitudes), *amplitudes]
+        count = binned(1.0)
+        powers = [(binned(abs(each) ** 2), len(group) * count) for each, group in zip(amplitudes, groups, strict=True)]
+        self._sums.add(np.array([(binned(lengths), count), *powers]))
+
+    def _drawn(self, highest: int, half: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Orders along an axis, one from each of ever wider ranges, and how many each stands for.
+
+        Since k and -k give the same, one axis needs only `half` of them.
+        """
+        ranks = np.arange(_ORDERS + 1)
+        edges = 1 + np.unique(np.maximum(ranks, highest * (ranks / _ORDERS) ** 3).astype(int).clip(max=highest))
+        drawn, widths = self._random.integers(edges[:-1], edges[1:], (2, len(edges) - 1)), np.diff(edges)
+        if half:
+            return np.append(0, drawn[0]), np.append(0.5, widths)
+        return np.concatenate([[0], drawn[0], -drawn[1]]), np.concatenate([[1], widths, widths])
+
+    def samples(self) -> Samples:
+        return {"waves": np.array(self._sums.rows)} if self._sums.rows else {}
+
+
+def _amplitudes(fractions: np.ndarray, orders: tuple[np.ndarray, ...]) -> np.ndarray:
+    """Σ exp(i k·r) for every combination of the orders. The waves factorise, which makes the sum a matrix product."""
+    total = np.zeros((len(orders[0]) * len(orders[1]), len(orders[2])), np.complex64)
+    for start in range(0, len(fractions), _BATCH):
+        turns = 2 * np.pi * fractions[start : start + _BATCH].T.astype(np.float32)
+        angles = (np.outer(order.astype(np.float32), turn) for order, turn in zip(orders, turns, strict=True))
+        x, y, z = (np.cos(angle) + 1j * np.sin(angle) for angle in angles)
+        total += (x[:, None] * y).reshape(len(total), -1) @ z.T
+    return total.ravel()
+
+
+def structure_factors(evidence: Evidence) -> Iterator[Variables]:
+    """S(k) at the mean |k| of each bin that holds a wave vector. That of a kind is per molecule of the kind."""
+    rows = evidence.samples["waves"]
+    rows = rows[..., rows[:, 0, 1].sum(axis=0) > 0]
+    lengths, counts = rows[:, 0].sum(axis=0)
+    yield {"k": ("k", lengths / counts, {"units": "1/angstrom"})}
+    found = evidence.estimate("waves", lambda total: total[1:, 0] / total[1:, 1], rows)
+    for row, name in enumerate(CURVES[: len(found.value)]):
+        yield evidence.variables(name, part_of(found, row), "1", "k")
