@@ -1,31 +1,37 @@
 # The quick preset, and the default of every key. config/README.md explains each one.
 
 seed: 1
-potential: ttm3f  # or qtip4pf, the path of a .dp model, or a model of this run: trained, active
+potential: null  # ttm3f, or for your own trajectories the model that made them. Or tip4p2005, model.dp, topol.top, ...
 precision: single
-temperatures_k: [240, 300, 360]
+temperatures_k: null  # [240, 300, 360], unless there are `states` or `trajectories`
 block_snapshots: 300  # per quench job and descriptor job
-gpu: false  # whether cluster jobs that run a potential ask for a GPU
+gpu: false  # whether the jobs that run a potential need a GPU
 
 md:
   molecules: 128
-  density_g_cm3: 1.001
-  timestep_fs: 0.5
+  density_g_cm3: null  # 1.001, or as many molecules of heavy water
+  timestep_fs: null  # 0.5, or 2 for a rigid model
   thermostat_time_fs: 100
+  beads: 1
+  heavy: false
   equilibration_ps: 2.5  # enough only because 128 TTM3-F molecules start from an equilibrated box
   production_ps: 15
-  snapshot_spacing_fs: 25
+  snapshot_spacing_fs: null  # 25, or 50 for a rigid model
   segment_snapshots: 300  # per MD job
 
-# Your own trajectories, one per temperature, replace `temperatures_k` and `md`:
-#   - {path: run.xtc, topology: run.gro, temperature_k: 300, frame_spacing_fs: 25}
+# States to simulate. An entry stands for every combination of its values:
+#   - {temperature_k: [240, 300], pressure_bar: [1, 1000], potential: tip4p2005, replica: [1, 2]}
+states: []
+
+# Your own runs, which replace `temperatures_k`:
+#   - {path: run.xtc, topology: run.tpr, temperature_k: 300, pressure_bar: 1}
 trajectories: []
 
 quench:
   method: lbfgs  # or cg, the paper's, or steepest
   tolerance_mev_per_angstrom: 5
   max_evaluations: null  # per attempt; null suits the method
-  check_snapshots: 12  # per temperature, quenched again with another minimiser, and in the ways below
+  check_snapshots: 12  # per state, quenched again with another minimiser, and in the ways below
   steepest_snapshots: 1  # of those, by steepest descent too, which is slow
   check_tolerance_factors: [0.2]
   check_displacements_angstrom: [0.001]

@@ -2,14 +2,17 @@ import re
 import sys
 from pathlib import Path
 
+from snakemake.settings.enums import PersistenceBackend
+
 import waterorder.settings
 from waterorder.core.errors import InputError
 from waterorder.core.provenance import fingerprint
 from waterorder.pipeline import costs, ledger
 from waterorder.pipeline.job import export_location
 from waterorder.pipeline.stages import task
-from waterorder.pipeline.upgrade import upgrade_records
+from waterorder.pipeline.upgrade import upgrade_records, with_released_defaults
 from waterorder.settings.files import read_config
+from waterorder.settings.messages import with_keys
 from waterorder.studies.local_order.learning_plan import MODEL, STRUCTURES, OrderPlan
 from waterorder.studies.local_order.plan import READERS, Plan, md_cost
 
@@ -19,13 +22,12 @@ def or_exit(action):
     try:
         return action()
     except InputError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {with_keys(str(error))}")
 
 
 or_exit(lambda: [read_config(path) for path in workflow.configfiles])
-settings = or_exit(lambda: waterorder.settings.load(config))
-plan = or_exit(lambda: Plan(settings))
-order = OrderPlan(plan)
+plan = or_exit(lambda: Plan(waterorder.settings.load(with_released_defaults(config))))
+settings, order = plan.settings, or_exit(lambda: OrderPlan(plan))
 export_location()
 
 GPU = {"gpu": 1} if settings.gpu else {}  # among the resources of a rule that runs a potential
@@ -56,7 +58,10 @@ def guard_results():
     if not workflow.is_main_process:
         return
     if Path(workflow.main_snakefile).resolve() == SCRIPTS.resolve().parents[1] / "Snakefile":
+        # Records in a database would not travel with the results.
+        workflow.workflow_settings.persistence_backend = PersistenceBackend.FILE
         ledger.keep_records_with_results()
+        ledger.set_aside(Path(MODEL), unused="graph" not in order.models)
         or_exit(lambda: ledger.verify(lambda path: any(rule.is_producer(path) for rule in workflow.rules)))
     upgrade_records()
 

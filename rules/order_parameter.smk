@@ -64,7 +64,7 @@ rule transfer_simulate:
     """A run of another potential or size, which no model has seen."""
     input:
         previous=[],
-        model=[],
+        model=lambda w: plan.model_files(order.transfer_runs[w.run].potential),
     output:
         frames="results/transfer/{run}/thermal.nc",
         restart="results/transfer/{run}/restart.nc",
@@ -88,7 +88,7 @@ rule transfer_quench:
     """Its labels, from its own potential."""
     input:
         snapshots=["results/transfer/{run}/thermal.nc"],
-        model=[],
+        model=lambda w: plan.model_files(order.transfer_runs[w.run].potential),
     output:
         inherent="results/transfer/{run}/inherent.nc",
     log:

@@ -22,9 +22,7 @@ rule simulate:
 
 
 rule import_trajectory:
-    """Read the user's frames once, whatever their format, and keep the water."""
-    input:
-        thermal=lambda w: [f"results/imported/thermal/{w.state}.nc"] if w.structure == "inherent" else [],
+    """Read the user's frames once, whatever their format, without their repeats."""
     output:
         frames="results/imported/{structure}/{state}.nc",
     log:

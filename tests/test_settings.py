@@ -5,6 +5,7 @@ import pytest
 from waterorder.core.errors import InputError
 from waterorder.settings import load
 from waterorder.settings.files import read_config
+from waterorder.settings.messages import with_keys
 from waterorder.studies.local_order.learning_plan import OrderPlan
 from waterorder.studies.local_order.plan import Plan
 
@@ -29,7 +30,15 @@ OWN = {"path": __file__, "temperature_k": 300, "frame_spacing_fs": 10}
         ({"temperatures_k": [300, 300.0]}, "300 K occurs twice"),
         ({"temperatures_k": []}, "temperatures_k"),
         ({"quench": {"tolerance_mev_per_angstrom": 0.005}}, "must be above 0.099"),
-        ({"trajectories": [{"path": __file__}]}, "trajectories[0].frame_spacing_fs: this key is required"),
+        ({"trajectories": [{"path": __file__}]}, "trajectories[0].temperature_k: this key is required"),
+        ({"trajectories": [OWN | {"path": ["absent.xtc"]}]}, "trajectories[0].path[0]: there is no file"),
+        ({"temperatures_k": [273, 15]}, "temperatures_k[1]: is 15 K meant?"),
+        ({"validation": {"liquid": {"temperature_k": 25}}}, "is 25 K meant?"),
+        ({"states": [{"temperature_k": 300, "pressure_bar": 1, "density_g_cm3": 1}]}, "either pressure_bar or"),
+        ({"states": [{"temperature_k": [260, 300], "name": "a"}]}, "The state a occurs twice"),
+        ({"states": [{"temperature_k": 300, "name": "../a"}]}, "cannot name a folder"),
+        ({"potential": "spce", "md": {"beads": 8}}, "`beads` needs a flexible potential"),
+        ({"md": {"timestep_fs": 5}}, "`timestep_fs` of 5 fs would resonate"),
         ({"trajectories": [OWN | {"frames": 650}]}, "Put it in quotes"),
         ({"md": {"production_ps": 0.1}}, "classify: at 240 K"),
         ({"md": {"segment_snapshots": 1}}, "Raise md.segment_snapshots"),
@@ -49,8 +58,38 @@ def test_a_repeated_section_is_refused_rather_than_dropped(tmp_path):
         read_config(tmp_path / "config.yaml")
 
 
-def test_a_stride_widens_the_frame_spacing():
-    assert load({"trajectories": [OWN | {"frames": "100::5"}]}).trajectories[0].spacing_fs == 50
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_is_read_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "config.yaml").write_text("seed: 3  # Å\r\n", encoding=encoding)
+
+    assert read_config(tmp_path / "config.yaml") == {"seed": 3}
+
+
+def test_a_message_names_the_keys_of_the_config():
+    assert with_keys("Skip it with `select=:5`, or give `cell`.") == 'Skip it with `frames: ":5"`, or give `cell`.'
+
+
+def test_states_are_named_by_what_their_entry_gives():
+    entry = {"temperature_k": 260, "pressure_bar": [1000, 1], "potential": "tip4p2005", "replica": [1, 2]}
+    plan = Plan(load({"states": [{"temperature_k": 77.0, "name": "glass"}, entry], "temperatures_k": [260]}))
+
+    folders = [state.folder for state in plan.states.values()]
+    assert folders == ["glass", "T260", *(f"T260_{p}bar_tip4p2005{r}" for p in (1, 1000) for r in ("", "_r2"))]
+    runs = [plan.md_task(name, "production", "0000").run() for name in plan.states]
+    assert [(run.ensemble, run.timestep) for run in runs] == [("nvt", 0.5)] * 2 + [("npt", 2.0)] * 4
+    assert runs[-1].pressure == 1000
+    assert len({run.seed for run in runs}) == 6
+    assert list(Plan(load({"states": [{"temperature_k": 280}]})).states) == ["280"]
+
+
+def test_heavy_water_keeps_the_size_of_the_box():
+    task = Plan(load({"md": {"heavy": True}})).md_task("300", "production", "0000")
+
+    assert task.density_g_cm3 == pytest.approx(1.001 * 20.028 / 18.015, rel=1e-3)
+
+
+def test_a_second_trajectory_at_one_temperature_is_the_next_replica():
+    assert [run[:2] for run in load({"trajectories": [OWN, OWN]}).supplied()] == [("300", 1), ("300_r2", 2)]
 
 
 @pytest.mark.parametrize(("block", "segment"), [(1, 300), (7, 50), (300, 300), (250, 40), (1000, 1000)])
@@ -68,8 +107,9 @@ def test_blocks_hold_every_snapshot_once_and_in_order(block, segment):
 
 
 @pytest.mark.parametrize(("spacing", "windows"), [(25, {0, 100, 250}), (100, {0, 250}), (1000, {0})])
-def test_the_default_cells_keep_the_windows_that_a_trajectory_resolves(spacing, windows):
-    cells = load({"trajectories": [OWN | {"frame_spacing_fs": spacing}]}).classify.cells
+def test_the_default_cells_keep_the_windows_that_the_runs_resolve(spacing, windows):
+    md = {"snapshot_spacing_fs": spacing, "equilibration_ps": 0, "production_ps": 100}
+    cells = Plan(load({"md": md})).settings.classify.cells
 
     assert {window for group in cells for window in group.window_fs} == windows
 

@@ -37,7 +37,9 @@ CP2K = {"calculator": "ase.calculators.cp2k.CP2K"}
 
 # Keys that count only beside others: what to add to SMALL first, by the start of the key.
 CONTEXTS = {
-    "trajectories.0": {"trajectories": [OWN]},
+    "states.0.density": {"states": [{"temperature_k": 280, "density_g_cm3": 1}]},
+    "states.0": {"states": [{"temperature_k": 280, "pressure_bar": 1, "equilibration_ps": 1, "production_ps": 1}]},
+    "trajectories.0": {"trajectories": [OWN | {"potential": "ttm3f"}]},
     "deep_potential.reading": {"deep_potential": {"data": ["a.extxyz"]}},
     "deep_potential.published_source": {"deep_potential": {"data": ["published"]}},
     "deep_potential.labeller.arguments": {"deep_potential": {"labeller": CP2K}},
@@ -47,6 +49,10 @@ CONTEXTS = {
 OTHERS = {
     "potential": "qtip4pf",
     "calculator": "qtip4pf",
+    "name": "other",
+    "md.density_g_cm3": 0.9,
+    "md.timestep_fs": 0.25,
+    "snapshot_spacing_fs": 12.5,
     "arguments": {"xc": "PBE"},
     "path": "b.extxyz",
     "inherent": "b.extxyz",
@@ -118,13 +124,16 @@ def recorded(config):
         flow = api.workflow(ResourceSettings(cores=1), ConfigSettings(config=config), snakefile=ROOT / "Snakefile")
         flow.dag(DAGSettings()).execute_workflow(executor="dryrun")
         jobs = flow._workflow.dag.jobs
-        return {str(job.output): json.dumps([[*map(str, job.input)], list(job.params)]) for job in jobs}
+        return {str(job.output): json.dumps([[*map(str, job.input)], job.params.get("record")]) for job in jobs}
 
 
 @pytest.mark.parametrize("context", ["", *CONTEXTS])
 def test_every_key_reaches_a_job(context, tmp_path, reference, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    ase.io.write("a.extxyz", [ase.io.read(reference / "descriptors/ice_Ic.extxyz")] * 60)
+    frames = [ase.io.read(reference / "descriptors/ice_Ic.extxyz") for _ in range(60)]
+    for seed, frame in enumerate(frames):
+        frame.rattle(0.03, seed)
+    ase.io.write("a.extxyz", frames)
     shutil.copy("a.extxyz", "b.extxyz")
     config = load(SMALL | CONTEXTS.get(context, {})).model_dump(mode="json")
     before = recorded(config)
@@ -145,7 +154,7 @@ def test_every_key_is_in_the_default_config_and_its_readme():
         yaml.safe_load((ROOT / "config/config.yaml").read_text()),
     )
 
-    assert load(defaults) == Settings()
+    assert load(defaults) == load({})
     for key, _ in keys(Settings):
         name = key.rpartition(".")[2]
         assert f"`{key.replace('.0.', '[].')}`" in readme or f"`.{name}`" in readme, key

@@ -88,6 +88,12 @@ def test_the_cause_of_a_failed_job_reaches_the_terminal(empty):
     assert not list(empty.results.rglob("*.nc"))
 
 
+def test_a_job_that_needs_a_gpu_stops_without_one(empty):
+    empty.environment["JAX_PLATFORMS"] = "cpu"
+
+    assert "says `gpu: true`, but JAX finds no GPU" in empty.configure(gpu=True).run(succeeds=False)
+
+
 def test_results_whose_recorded_settings_were_deleted_are_refused(study):
     for record in (study.folder / ".snakemake/metadata").iterdir():
         record.unlink()

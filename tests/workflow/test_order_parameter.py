@@ -57,3 +57,9 @@ def test_a_run_checks_its_labels_and_leaves_a_model_for_classify(empty):
     assert pending(quench={"steepest_snapshots": 2}) == {
         f"{kind}/T260/check_steepest.nc" for kind in ("inherent", "descriptors/inherent")
     }
+
+    model = empty.results / "order_parameter/model.nc"
+    pending(order_parameter={"models": ["trees"]})
+    assert not model.exists()  # it would pass for this config's
+    assert pending(order_parameter={}) == set()
+    assert model.exists()

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from ase import Atom
+from ase.geometry import get_distances
 
 
 def exported(finished, pattern):
@@ -26,9 +27,10 @@ def entry(temperature, **more):
 
 
 def test_quenched_and_supplied_minima_reproduce_the_simulated_study(empty, finished):
-    for temperature in (260, 330):
-        ase.io.write(empty.folder / f"{temperature}.extxyz", exported(finished, f"trajectories/T{temperature}/*.nc"))
-    ase.io.write(empty.folder / "minima.extxyz", exported(finished, "inherent/T330/*.nc"))
+    for temperature in (260, 330):  # each joined to itself
+        frames = exported(finished, f"trajectories/T{temperature}/*.nc")
+        ase.io.write(empty.folder / f"{temperature}.extxyz", 2 * frames)
+    ase.io.write(empty.folder / "minima.extxyz", 2 * exported(finished, "inherent/T330/*.nc"))
     empty.configure(trajectories=[entry(260), entry(330, inherent="minima.extxyz")]).run()
 
     def lsi(study, temperature):
@@ -37,6 +39,7 @@ def test_quenched_and_supplied_minima_reproduce_the_simulated_study(empty, finis
     assert lsi(empty, 330) == pytest.approx(lsi(finished, 330), abs=1e-5)
     assert np.mean(abs(lsi(empty, 260) - lsi(finished, 260)) < 0.01) > 0.8  # rounding tips a few into other basins
     assert not (empty.results / "trajectories").exists()
+    assert "260.extxyz: 24 of the frames, from frame 24 on, repeat" in (empty.results / "report.html").read_text()
     assert len(pd.read_csv(empty.results / "tables/runs.csv")) == 2
 
     # A file's content decides what reruns, not its date.
@@ -51,13 +54,10 @@ def test_quenched_and_supplied_minima_reproduce_the_simulated_study(empty, finis
     }
 
 
-def test_a_solute_is_refused_before_any_job(empty, finished):
-    salty = ase.io.read(finished.results / "inherent/T260/0000.nc", ":", "netcdftrajectory")
+def test_a_solute_is_refused_before_any_job_by_a_model_of_pure_water(empty, finished):
+    salty = exported(finished, "trajectories/T260/*.nc")
     for frame in salty:
-        frame.numbers = [8, 1, 1] * 16
-        sodium = Atom("Na", frame.positions[-3])
-        del frame[-3:]
-        frame.append(sodium)
+        frame.append(Atom("Na", emptiest_point(frame)))
     ase.io.write(empty.folder / "260.extxyz", salty)
 
     message = empty.configure(trajectories=[entry(260)]).run(succeeds=False)
@@ -66,9 +66,6 @@ def test_a_solute_is_refused_before_any_job(empty, finished):
     assert "Building DAG" not in message
 
 
-def test_minima_of_other_frames_are_refused(empty, finished):
-    ase.io.write(empty.folder / "260.extxyz", exported(finished, "trajectories/T260/*.nc"))
-    ase.io.write(empty.folder / "minima.extxyz", exported(finished, "inherent/T330/*.nc"))
-    empty.configure(trajectories=[entry(260, inherent="minima.extxyz")])
-
-    assert "too far for its inherent structure" in empty.run("results/imported/inherent/T260.nc", succeeds=False)
+def emptiest_point(frame):
+    points = np.random.default_rng(0).random((500, 3)) @ frame.cell.array
+    return points[get_distances(points, frame.positions, frame.cell, True)[1].min(axis=1).argmax()]

@@ -33,6 +33,10 @@ EVERYTHING = POOLING.union(*(segments(t, 0, 1) | block(t, "0000") for t in (260,
         ({"temperatures_k": [330, 260.0], "gpu": True}, set()),
         ({"temperatures_k": [260, 300, 330]}, POOLING | segments(300, 0, 1) | block(300, "0000")),
         ({"temperatures_k": [260]}, POOLING),
+        (
+            {"states": [{"temperature_k": 260, "pressure_bar": 1000, "potential": "spce", "snapshot_spacing_fs": 25}]},
+            POOLING | segments("260_1000bar_spce", 0, 1) | block("260_1000bar_spce", "0000"),
+        ),
         ({"classify": {"cells": [SVM | {"features": ["B", "D"]}]}}, {"classifiers/pooled/svm_B_0fs.nc"}),
         ({"classify": {"cells": [SVM | {"window_fs": [0, 50]}]}}, {"classifiers/pooled/svm_D_50fs.nc"}),
         ({"classify": {"cells": [SVM | {"model": ["svm", "network"]}]}}, {"classifiers/pooled/network_D_0fs.nc"}),
@@ -51,11 +55,29 @@ def test_a_config_change_does_only_the_new_work(study, change, expected):
     assert study.configure(**change).pending() == expected
 
 
+def test_a_damaged_chapter_or_a_deleted_table_is_made_again(study):
+    chapter = study.results / "chapters/local_order.html"
+    whole = chapter.read_bytes()
+    chapter.write_bytes(whole[:-100])
+    assert "output: results/chapters/local_order.html" in study.run("local_order", "--dry-run")
+
+    chapter.write_bytes(whole)
+    (study.results / "tables/runs.csv").unlink()
+    assert "output: results/chapters/local_order.html" in study.run("local_order", "--dry-run")
+
+
+def test_the_database_backend_finds_the_same_records(study):
+    arguments = "local_order", "--dry-run", "--persistence-backend", "db"
+
+    assert "Nothing to be done" in study.run(*arguments)
+    assert "rule simulate" in study.configure(seed=2).run(*arguments)
+
+
 def test_removing_a_classifier_rewrites_the_report(study):
     assert "results/report.html" in study.configure(classify={"cells": []}).run("local_order", "--dry-run")
 
 
-def test_code_reruns_its_stage_but_comments_report_edits_and_reinstalls_do_not(study, tmp_path):
+def test_an_edit_repeats_the_analysis_a_raised_version_its_stage_and_a_reinstall_nothing(study, tmp_path):
     copy = tmp_path / "elsewhere"
     for name in ("src", "rules", "workflow", "config", "envs", "profiles"):
         shutil.copytree(study.root / name, copy / name, copy_function=shutil.copy)
@@ -66,13 +88,12 @@ def test_code_reruns_its_stage_but_comments_report_edits_and_reinstalls_do_not(s
         with (copy / "src/waterorder" / name).open("a") as file:
             file.write(text)
 
-    append("potentials/four_site.py", "\n# A remark.\n")
-    append("report/page.py", "\nEDITED = True\n")
     assert study.pending() == set()
-    append("quench/lbfgs.py", "\n_MEMORY = 10\n")
-    assert study.pending() == POOLING | block(260, "0000", thermal=False) | block(330, "0000", thermal=False)
-    append("potentials/four_site.py", "\nBOND_RANGE = (0.6, 2.0)\n")
-    assert study.pending() == EVERYTHING
+    append("potentials/four_site.py", "\nEDITED = True\n")
+    shards = {name for name in EVERYTHING if name.startswith("descriptors")}
+    assert study.pending() == POOLING | shards
+    append("pipeline/stages.py", '\nVERSIONS["quench"] += 1\n')
+    assert study.pending() == POOLING | block(260, "0000") | block(330, "0000")
 
 
 @pytest.mark.parametrize("keep_records", [True, False])

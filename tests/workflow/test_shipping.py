@@ -28,7 +28,9 @@ def test_a_wheel_holds_the_same_workflow(study, tmp_path):
 
     assert "Nothing to be done" in printed
     assert "_workflow/Snakefile" in printed
-    assert {"ttm3f.nc", "README.md"} <= {path.name for path in (tmp_path / "site/waterorder/models").iterdir()}
+    assert {"ttm3f.nc", "README.md"} <= {
+        path.name for path in (tmp_path / "site/waterorder/classify/shipped").iterdir()
+    }
 
 
 def test_the_paper_preset_plans_its_fourteen_thousand_quenches(tmp_path):

@@ -1,10 +1,7 @@
 from waterorder.pipeline.job import job
 
 with job(snakemake) as task:
-    from waterorder.studies.local_order.jobs.own_trajectories import import_inherent, import_thermal
+    from waterorder.io.frames import delivered
+    from waterorder.studies.local_order.jobs.own_trajectories import imported
 
-    settings = {"reading": task.reading, "spacing_fs": task.origin.spacing_fs}
-    if snakemake.input.thermal:
-        import_inherent(task.source, snakemake.input.thermal[0], snakemake.output.frames, settings)
-    else:
-        import_thermal(task.source, snakemake.output.frames, settings)
+    delivered(imported(task.entry, snakemake.wildcards.structure), snakemake.output.frames, task.settings())

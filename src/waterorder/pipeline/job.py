@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from waterorder.core.atomic import remove_leftovers
-from waterorder.core.errors import WaterorderError
+from waterorder.core.errors import InputError, WaterorderError
 from waterorder.core.runtime import configure
 from waterorder.pipeline import ledger
+from waterorder.settings.messages import with_keys
 
 
 def export_location() -> None:
@@ -21,28 +22,57 @@ def export_location() -> None:
 
 
 @contextmanager
+def heard_warnings(echo: bool) -> Iterator[list[str]]:
+    """Yield the list of the library's distinct warnings, in the config's words. With `echo` they are also printed."""
+    heard: list[str] = []
+
+    class Listener(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.levelno == logging.WARNING and (warning := with_keys(record.getMessage())) not in heard:
+                heard.append(warning)
+                if echo:
+                    print(f"Warning: {warning}", file=sys.stderr)
+
+    logger, listener = logging.getLogger("waterorder"), Listener()
+    logger.addHandler(listener)
+    try:
+        yield heard
+    finally:
+        logger.removeHandler(listener)
+
+
+@contextmanager
 def job(snakemake: Any) -> Iterator[Any]:
     """Run a workflow script within its threads, and record its outputs in the ledger. It yields the job's task.
 
-    Messages go to its log. Warnings and a failure's cause go to the terminal too.
+    Messages go to its log. Warnings also go to the terminal and the report, and a failure's cause to the terminal.
     """
-    configure(snakemake.threads)
     logging.basicConfig(filename=snakemake.log[0], filemode="w", format="%(asctime)s %(message)s", force=True)
     logging.captureWarnings(True)
+    configure(snakemake.threads)
     logger = logging.getLogger("waterorder")
     logger.setLevel(logging.INFO)
-    terminal = logging.StreamHandler()
-    terminal.addFilter(lambda record: record.levelno == logging.WARNING)
-    terminal.setFormatter(logging.Formatter("Warning: %(message)s"))
-    logger.addHandler(terminal)
     try:
         ledger.record(snakemake.output, finished=False)
         for output in snakemake.output:
             remove_leftovers(output)
-        yield snakemake.params.get("task")
-        ledger.record(snakemake.output, finished=True)
+        if snakemake.resources.get("gpu"):
+            _require_gpu()
+        with heard_warnings(echo=True) as warnings:
+            yield snakemake.params.get("task")
+        ledger.record(snakemake.output, finished=True, inputs=snakemake.input, warnings=warnings)
     except Exception as error:
         logger.exception("The job failed.")
         expected = isinstance(error, WaterorderError | OSError)
-        print(f"Error: {error}" if expected else traceback.format_exc(), file=sys.stderr)
+        print(f"Error: {with_keys(str(error))}" if expected else traceback.format_exc(), file=sys.stderr)
         raise SystemExit(1) from None
+
+
+def _require_gpu() -> None:
+    import jax
+
+    if jax.default_backend() == "cpu":
+        raise InputError(
+            "The config says `gpu=true`, but JAX finds no GPU here. It needs the `cuda` extra, which the conda "
+            "environment lacks, and a card and driver that its CUDA supports. To run on the CPU, set `gpu=false`."
+        )

@@ -9,10 +9,33 @@ from pathlib import Path
 from typing import Any
 
 from waterorder.core.atomic import replacing
+from waterorder.pipeline.ledger import RESULTS
 from waterorder.pipeline.stages import Task
 
 _RECORDS = Path(".snakemake/metadata")
 _CODE_HASH, _CHECKSUM = 16, 64  # their lengths
+_DONE = "waterorder_records"  # a file beside them, which says whether version 0.1 began the folder
+# Defaults of version 0.1 that reach a costly job and are now null, which leaves the choice to the program.
+_DEFAULTS = {"validation": {"timestep_fs": 0.5}}
+
+
+def with_released_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A folder that version 0.1 began keeps the values that made its results, unless the user gives others."""
+    config = dict(config)
+    if _is_released():
+        for name, defaults in _DEFAULTS.items():
+            if isinstance(section := config.get(name, {}), Mapping):
+                config[name] = {**section, **{key: old for key, old in defaults.items() if section.get(key) is None}}
+    return config
+
+
+def _is_released() -> bool:
+    for folder in (RESULTS / "provenance", _RECORDS.parent):
+        if (folder / _DONE).exists():
+            return (folder / _DONE).read_text() == "released"
+        if any(_released(folder / _RECORDS.name)):
+            return True
+    return False
 
 
 def upgrade_records() -> None:
@@ -21,8 +44,8 @@ def upgrade_records() -> None:
     Snakemake then repeats it only if the config differs. Cheap results keep their old records, and so are repeated.
     """
     folder = _RECORDS.resolve()
-    done = folder.with_name("waterorder_records")
-    if done.exists() or not folder.exists():
+    done = folder.with_name(_DONE)
+    if done.exists():
         return
     kinds = {rule: kind for kind in _subclasses(Task) for rule in kind.released_rules}
     records = dict(_released(folder))
@@ -35,6 +58,7 @@ def upgrade_records() -> None:
             task = kinds[max(rules, key=len)].from_release(_params(record) | {"origins": origins})
             with replacing(path) as temporary:
                 temporary.write_text(json.dumps(record | {"params": [repr(task.record(version=1))]}))
+    done.parent.mkdir(exist_ok=True)
     done.write_text("released" if records else "new")
 
 

@@ -1,33 +1,35 @@
 """The workflow's config: every key, its default and its limits."""
 
 from collections.abc import Mapping
+from itertools import count
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from waterorder.core import limits
-from waterorder.core.errors import InputError, suggestion
+from waterorder.core.errors import InputError
 from waterorder.potentials.registry import BUILT_IN
 from waterorder.settings.classifiers import ClassifySettings, LabelSettings, OneOrMore, TwoStateSettings
 from waterorder.settings.deep_potential import DeepPotentialSettings
 from waterorder.settings.messages import explain
 from waterorder.settings.order_parameter import OrderParameterSettings, TransferSettings
-from waterorder.settings.sampling import MdSettings, QuenchSettings, Temperature, TrajectorySettings, existing
+from waterorder.settings.sampling import MdSettings, Potential, QuenchSettings, Temperature
 from waterorder.settings.section import Section
+from waterorder.settings.state import Simulated, StateGroup, TrajectorySettings, state_name
 from waterorder.settings.validation_runs import ActiveLearningSettings, ValidationSettings
 
 BUILT_IN_POTENTIALS = tuple(BUILT_IN)
-TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
 
 
 class Settings(Section):
     seed: NonNegativeInt = 1
-    potential: str = "ttm3f"
+    potential: Potential = "ttm3f"
     precision: Literal["single", "double"] = "single"
     temperatures_k: OneOrMore[Temperature] = Field([240.0, 300.0, 360.0])
     block_snapshots: PositiveInt = 300
     gpu: bool = False
     md: MdSettings = MdSettings()
+    states: list[StateGroup] = Field([])
     trajectories: list[TrajectorySettings] = Field([])
     quench: QuenchSettings = QuenchSettings()
     label: LabelSettings = LabelSettings()
@@ -39,21 +41,23 @@ class Settings(Section):
     validation: ValidationSettings = ValidationSettings()
     active_learning: ActiveLearningSettings = ActiveLearningSettings()
 
-    @field_validator("potential")
+    @model_validator(mode="before")
     @classmethod
-    def _known_potential(cls, name: str) -> str:
-        if name.endswith(".dp"):
-            return existing(name)
-        if name not in (known := BUILT_IN_POTENTIALS + TRAINED_POTENTIALS):
-            raise ValueError(f"'{name}' is neither built in nor a .dp file. {suggestion(name.lower(), known)}")
-        return name
+    def _null_is_unsaid(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """These two keys count beside `states` and `trajectories` only if the user gave them."""
+        return {k: value for k, value in given.items() if value is not None or k not in ("potential", "temperatures_k")}
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        key = "trajectories" if self.trajectories else "temperatures_k"
-        if repeated := [name for name in self.temperatures if self.temperatures.count(name) > 1]:
-            raise ValueError(f"{key}: {repeated[0]} K occurs twice. Give each temperature once")
-        if self.potential == "active" and not self.active_learning.rounds:
+        names = [run.state.name for run in self.simulated()] + [name for name, _, _ in self.supplied()]
+        if repeated := [name for name in names if [other.lower() for other in names].count(name.lower()) > 1]:
+            unit = " K" if repeated[0].replace(".", "").isdigit() else ""
+            raise ValueError(
+                f"The state {repeated[0]}{unit} occurs twice. For a second run of it, give an entry of `states` "
+                "another `replica` or `name`"
+            )
+        users: list[Any] = [*(run.state for run in self.simulated()), *self.trajectories, *self.transfer.systems]
+        if "active" in [user.potential for user in (self, *users)] and not self.active_learning.rounds:
             raise ValueError("potential: 'active' needs active_learning.rounds of 1 or more")
         low, high = limits.QUENCH_TOLERANCE[self.precision]
         if not low < self.quench.tolerance_mev_per_angstrom <= high:
@@ -63,15 +67,22 @@ class Settings(Section):
             )
         return self
 
-    @property
-    def temperatures(self) -> list[str]:
-        """The study's temperatures in rising order, as they appear in file names."""
-        values = [entry.temperature_k for entry in self.trajectories] or self.temperatures_k
-        return [temperature_name(value) for value in sorted(values)]
+    def simulated(self) -> list[Simulated]:
+        groups = list(self.states)
+        if not self.trajectories and (not groups or "temperatures_k" in self.model_fields_set):
+            groups.append(StateGroup(temperature_k=self.temperatures_k))
+        return [run for group in groups for run in group.runs(self.md, self.potential)]
 
-
-def temperature_name(kelvin: float) -> str:
-    return f"{kelvin:.10g}"
+    def supplied(self) -> list[tuple[str, int, TrajectorySettings]]:
+        """The name and replica of each of the user's runs. A later run of the same conditions is the next replica."""
+        runs, taken = [], []
+        usual = self.potential if "potential" in self.model_fields_set else None
+        for entry in self.trajectories:
+            names = ((state_name(entry.temperature_k, entry.pressure_bar, replica=n), n) for n in count(1))
+            name, replica = (entry.name, 1) if entry.name else next(pair for pair in names if pair[0] not in taken)
+            runs.append((name, replica, entry.model_copy(update={"potential": entry.potential or usual})))
+            taken.append(name)
+        return runs
 
 
 def load(config: Mapping[str, Any]) -> Settings:
@@ -81,8 +92,5 @@ def load(config: Mapping[str, Any]) -> Settings:
     except ValidationError as error:
         raise InputError(explain(error, Settings)) from None
     if settings.trajectories and settings.transfer == TransferSettings():
-        settings = settings.model_copy(update={"transfer": TransferSettings(systems=[])})
-    if settings.trajectories and settings.classify.cells == ClassifySettings().cells:
-        coarsest = max(entry.spacing_fs for entry in settings.trajectories)
-        return settings.model_copy(update={"classify": settings.classify.resolved_by(coarsest)})
+        return settings.model_copy(update={"transfer": TransferSettings(systems=[])})
     return settings

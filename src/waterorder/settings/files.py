@@ -20,9 +20,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_config(path: str | Path) -> Any:
+def read_config(path: str | Path) -> dict[str, Any]:
     try:
         with Path(path).open("rb") as file:
-            return yaml.load(file, _Loader)
+            config = yaml.load(file, _Loader)
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"The config {path} is not UTF-8 text, at byte {error.position}. Save it as UTF-8.") from None
     except yaml.YAMLError as error:
         raise InputError(f"The config {path} is not valid: {error}") from None
+    if not isinstance(config, dict | None):
+        raise InputError(f"The config {path} must hold keys and values, such as 'temperatures_k: [260, 300]'.")
+    return config or {}

@@ -9,9 +9,27 @@ from pydantic_core import ErrorDetails
 
 from waterorder.core.errors import suggestion
 
+_KEYS = {"select": "frames", "frame_spacing": "frame_spacing_fs", "timestep": "timestep_fs"}
+
+
+def with_keys(message: str) -> str:
+    """The library's messages name parameters, as in `select=:5`. The workflow names the config's keys."""
+
+    def key(found: re.Match[str]) -> str:
+        name, value = _KEYS.get(found[1], found[1]), found[2]
+        return f"`{name}`" if value is None else f'`{name}: "{value}"`' if ":" in value else f"`{name}: {value}`"
+
+    return re.sub(r"`([a-z_]+)(?:=([^`]*))?`", key, message)
+
 
 def explain(error: ValidationError, root: type[BaseModel]) -> str:
-    findings = dict.fromkeys(_sentence(finding, root) for finding in error.errors())
+    # A key that takes several types fails once for each. A finding about its value says more than one about its type.
+    errors = sorted(error.errors(), key=lambda finding: finding["type"].endswith("_type"))
+    by_key: dict[str, str] = {}
+    for sentence in (_sentence(finding, root) for finding in errors):
+        if not any(key.startswith(f"{sentence.partition(':')[0]}[") for key in by_key):
+            by_key.setdefault(sentence.partition(":")[0], sentence)
+    findings = by_key.values()
     return "The config is not valid:\n" + "\n".join(f"  {finding}" for finding in findings)
 
 

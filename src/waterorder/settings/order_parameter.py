@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from waterorder.core import limits
 from waterorder.settings.classifiers import Fraction, OneOrMore
-from waterorder.settings.sampling import Temperature
+from waterorder.settings.sampling import Potential, Temperature
 from waterorder.settings.section import Section
 
 
@@ -32,7 +32,7 @@ class OrderParameterSettings(Section):
 
 
 class TransferSystem(Section):
-    potential: Literal["ttm3f", "qtip4pf"]
+    potential: Potential
     molecules: Annotated[int, Field(ge=16, le=limits.BOX_MOLECULES)]
 
 

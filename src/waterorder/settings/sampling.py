@@ -1,15 +1,22 @@
-"""The config's `md`, `trajectories` and `quench` sections: where snapshots come from, and how they are relaxed."""
+"""The config's `md` and `quench` sections, and the types of key that several sections share."""
 
 import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from waterorder.core import limits
+from waterorder.core import limits, units
+from waterorder.core.errors import InputError
+from waterorder.dynamics.run import NewBox, Run, check_run, usual_timestep
+from waterorder.io.models.naming import is_file, named
+from waterorder.settings.messages import with_keys
 from waterorder.settings.section import Section
 
 METHOD_NAMES = {"lbfgs": "L-BFGS", "cg": "conjugate gradient", "steepest": "steepest descent"}
+TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
+_PAPER_DENSITY = 1.001  # g/cm³
+_HEAVIER = (units.OXYGEN_MASS + 2 * units.DEUTERIUM_MASS) / (units.OXYGEN_MASS + 2 * units.HYDROGEN_MASS)
 
 
 def existing(path: str) -> str:
@@ -19,64 +26,87 @@ def existing(path: str) -> str:
     return str(found)
 
 
+def _known(potential: Any) -> Any:
+    if isinstance(potential, str) and is_file(potential):
+        potential = existing(potential)
+    if potential not in TRAINED_POTENTIALS:
+        named(potential)
+    return potential
+
+
+def _meant(kelvin: Any) -> Any:
+    """[273,15] is two temperatures to YAML, and 25 is more likely Celsius than a glass."""
+    if isinstance(kelvin, int) and 0 < kelvin < 100:
+        raise ValueError(
+            f"is {kelvin} K meant? Temperatures are in kelvin, and decimals take a point, as in 273.15. "
+            f"If it is, write {kelvin}.0"
+        )
+    return kelvin
+
+
 File = Annotated[str, AfterValidator(existing)]
-Temperature = Annotated[float, Field(gt=limits.TEMPERATURE[0], le=limits.TEMPERATURE[1])]
+Potential = Annotated[str | dict[str, Any], BeforeValidator(_known)]
+Temperature = Annotated[float, Field(gt=limits.TEMPERATURE[0], le=limits.TEMPERATURE[1]), BeforeValidator(_meant)]
+Pressure = Annotated[float, Field(gt=limits.PRESSURE[0], le=limits.PRESSURE[1])]
+Density = Annotated[float, Field(gt=limits.DENSITY[0], le=limits.DENSITY[1])]
+Molecules = Annotated[int, Field(ge=2, le=limits.BOX_MOLECULES)]
 
 
 class MdSettings(Section):
-    molecules: Annotated[int, Field(ge=2, le=limits.BOX_MOLECULES)] = 128
-    density_g_cm3: Annotated[float, Field(gt=limits.DENSITY[0], le=limits.DENSITY[1])] = 1.001
-    timestep_fs: Annotated[float, Field(gt=0, le=2)] = 0.5
+    molecules: Molecules = 128
+    density_g_cm3: Density | None = None
+    timestep_fs: Annotated[float, Field(gt=0, le=10)] | None = None
     thermostat_time_fs: PositiveFloat = 100.0
+    beads: Annotated[int, Field(ge=1, le=1024)] = 1
+    heavy: bool = False
     equilibration_ps: NonNegativeFloat = 2.5
     production_ps: PositiveFloat = 15.0
-    snapshot_spacing_fs: PositiveFloat = 25.0
+    snapshot_spacing_fs: PositiveFloat | None = None
     segment_snapshots: Annotated[int, Field(ge=1)] = 300
 
-    @model_validator(mode="after")
-    def _times_divide(self) -> Self:
-        for key, unit in (
-            ("snapshot_spacing_fs", self.timestep_fs),
-            ("equilibration_ps", self.snapshot_spacing_fs / 1000),
-            ("production_ps", self.snapshot_spacing_fs / 1000),
+    def integration(self, potential: Any) -> dict[str, Any]:
+        """How any box is run with this potential."""
+        usual = limits.INNER_STEP if potential in TRAINED_POTENTIALS else usual_timestep(named(potential))
+        fields = self.model_dump(include={"thermostat_time_fs", "beads", "heavy"})
+        density = self.density_g_cm3 or _PAPER_DENSITY * (_HEAVIER if self.heavy else 1)
+        timestep = self.timestep_fs or usual
+        if _rigid(potential) and not self.timestep_fs and self.snapshot_spacing_fs:
+            timestep = self.snapshot_spacing_fs / math.ceil(self.snapshot_spacing_fs / usual)
+        try:
+            check_run(Run(NewBox(self.molecules, density), 300, timestep=timestep, beads=self.beads), _rigid(potential))
+        except InputError as error:
+            raise InputError(f"md: {with_keys(str(error))}") from None
+        if self.thermostat_time_fs <= (least := limits.THERMOSTAT_STEPS * timestep):
+            raise InputError(f"md: thermostat_time_fs must be above {least:g} at this time step. Try 100.")
+        return fields | {"density_g_cm3": density, "timestep_fs": timestep}
+
+    def resolved(self, potential: Any) -> Self:
+        """With no key left to the potential."""
+        fields = self.integration(potential)
+        spacing = self.snapshot_spacing_fs or (50.0 if _rigid(potential) else 25.0)
+        for key, value, unit in (
+            ("snapshot_spacing_fs", spacing, fields["timestep_fs"]),
+            ("equilibration_ps", self.equilibration_ps, spacing / 1000),
+            ("production_ps", self.production_ps, spacing / 1000),
         ):
-            value = getattr(self, key)
             if not math.isclose(value / unit, round(value / unit)):
-                part = "time steps" if key.endswith("fs") else "snapshot spacings"
-                raise ValueError(f"{key} must be a whole number of {part}. Try {math.ceil(value / unit) * unit:g}")
-        if self.thermostat_time_fs <= (least := limits.THERMOSTAT_STEPS * self.timestep_fs):
-            raise ValueError(f"thermostat_time_fs must be above {least:g} at this time step. Try 100")
-        return self
+                part, whole = "time steps" if key.endswith("fs") else "snapshot spacings", math.ceil(value / unit)
+                raise InputError(f"md: {key} must be a whole number of {part}. Try {whole * unit:g}.")
+        return self.model_copy(update=fields | {"snapshot_spacing_fs": spacing})
+
+    @property
+    def spacing(self) -> float:
+        """In fs, once it is resolved."""
+        assert self.snapshot_spacing_fs
+        return self.snapshot_spacing_fs
 
     def snapshots(self, phase: str) -> int:
         """How many the phase "equilibration" or "production" records."""
-        return round(1000 * getattr(self, f"{phase}_ps") / self.snapshot_spacing_fs)
+        return round(1000 * getattr(self, f"{phase}_ps") / self.spacing)
 
 
-class TrajectorySettings(Section):
-    path: File
-    temperature_k: Temperature
-    frame_spacing_fs: PositiveFloat
-    inherent: File | None = None
-    topology: File | None = None
-    types: str | dict[int | str, str] | None = None
-    cell: str | list[float] | None = None
-    frames: Annotated[str, Field(pattern=r"^(-?\d+)?:(-?\d+)?(:([1-9]\d*)?)?$")] | None = None
-    length_unit: Literal["angstrom", "bohr", "nm", "pm"] | None = None
-
-    @property
-    def spacing_fs(self) -> float:
-        """Between the frames that `frames` selects."""
-        return self.frame_spacing_fs * int(f"{self.frames or ''}::".split(":")[2] or 1)
-
-    def reading(self) -> dict[str, Any]:
-        """The reader's options, for both files. Without a quench, water may share the box with other atoms."""
-        options = self.model_dump(mode="json", include={"topology", "types", "cell", "frames", "length_unit"})
-        return options | dict.fromkeys(("allow_others", "paired"), self.inherent is not None)
-
-    def companions(self) -> list[str]:
-        """The other files that reading depends on."""
-        return [path for path in (self.topology, self.cell) if isinstance(path, str) and Path(path).is_file()]
+def _rigid(potential: Any) -> bool:
+    return potential not in TRAINED_POTENTIALS and named(potential).geometry is not None
 
 
 class Check(NamedTuple):

@@ -5,10 +5,10 @@ from itertools import chain, product
 from typing import Any, NamedTuple
 
 from waterorder.classify.grid import POOLED
-from waterorder.classify.shipped import TRAINING_PS, TRAINING_RUN
+from waterorder.classify.shipped import SHIPPED, TRAINING_PS, TRAINING_RUN, shipped_model
 from waterorder.core.provenance import seed_for
 from waterorder.pipeline import costs
-from waterorder.settings import temperature_name
+from waterorder.settings.state import potential_word, state_name
 from waterorder.studies.local_order.plan import Plan, Source
 from waterorder.studies.local_order.tasks import ClassifyTask, GraphTask, MdTask, PredictTask, QuenchTask, TreesTask
 
@@ -17,7 +17,7 @@ STRUCTURES = ("thermal", "inherent")
 
 
 class TransferRun(NamedTuple):
-    potential: str
+    potential: Any
     molecules: int
     temperature_k: float
 
@@ -28,24 +28,26 @@ class OrderPlan:
         self.classifiers = self.settings.classify.jobs(list(plan.states))
         self.models = list(dict.fromkeys(self.settings.order_parameter.models))
         self.transfer_runs = {
-            f"{system.potential}_{system.molecules}_T{temperature_name(kelvin)}": TransferRun(
+            f"{potential_word(system.potential)}_{system.molecules}_T{state_name(kelvin)}": TransferRun(
                 system.potential, system.molecules, kelvin
             )
             for system, kelvin in product(transfer.systems, sorted(transfer.temperatures_k))
         }
+        potentials = {_called(state.potential) for state in plan.states.values()}
+        self._labelled_by = potentials.pop() if len(potentials) == 1 else ""
         self.transferred = [model for model in self.models if model != "trees" and self.transfer_runs]
         self.shipped_withheld = "shipped" in self.models and self._retraces_shipped_run()
         if self.shipped_withheld:
             self.models.remove("shipped")
-        self._every = max(round(transfer.spacing_fs / self.settings.md.timestep_fs), 1)
-        self._skipped = math.ceil(1000 * transfer.equilibration_ps / (self._every * self.settings.md.timestep_fs))
 
     def _retraces_shipped_run(self) -> bool:
         """Whether the study's frames may be among those that the shipped network learned from."""
-        settings, md = self.settings, self.settings.md
-        run = {"seed": settings.seed, "potential": settings.potential, "molecules": md.molecules}
-        overlaps = md.equilibration_ps < TRAINING_PS[1] and md.equilibration_ps + md.production_ps > TRAINING_PS[0]
-        return run == TRAINING_RUN and overlaps and not settings.trajectories
+        return any(
+            {"seed": self.settings.seed, "potential": self.plan.states[name].potential, "molecules": md.molecules}
+            == TRAINING_RUN
+            and TRAINING_PS[0] - md.production_ps < md.equilibration_ps < TRAINING_PS[1]
+            for name, md in self.plan.md.items()
+        )
 
     def shared_settings(self) -> dict[str, Any]:
         """The fields of a `FitTask`."""
@@ -68,11 +70,14 @@ class OrderPlan:
 
     def graph_task(self) -> GraphTask:
         states = self.plan.states
-        origins = ["the user's trajectories" if s.supplied else f"MD with {s.potential}" for s in states.values()]
+        origins = [
+            "the user's trajectories" if s.supplied else f"MD with {_called(s.potential)}" for s in states.values()
+        ]
         return GraphTask(
             **self.shared_settings(),
             model=self.settings.order_parameter.graph.model_dump(),
             origin=" and ".join(dict.fromkeys(origins)),
+            potential=self._labelled_by,
             temperatures={name: state.temperature_k for name, state in states.items()},
             ranges=self._ranges("study"),
             origins=self.plan.origins(chain(*self.files("study").values())),
@@ -80,7 +85,8 @@ class OrderPlan:
 
     def predict_task(self, runs: str) -> PredictTask:
         splitting = self.shared_settings()["splitting"] if runs == "study" else None
-        return PredictTask(splitting=splitting, ranges=self._ranges(runs))
+        shipped = shipped_model(self._labelled_by) or SHIPPED
+        return PredictTask(splitting=splitting, shipped=shipped, labelled_by=shipped.stem, ranges=self._ranges(runs))
 
     def files(self, runs: str) -> dict[str, list[str]]:
         return {key: source.files for key, source in self._sources(runs).items()}
@@ -95,20 +101,27 @@ class OrderPlan:
         return {f"{s}_{run}": self._transfer_source(s, run) for s in STRUCTURES for run in self.transfer_runs}
 
     def _transfer_source(self, structure: str, run: str) -> Source:
-        frames = f"{self._skipped}:" if structure == "thermal" else ":"
+        frames = f"{self._transfer_timing(run)[1]}:" if structure == "thermal" else ":"
         return Source([f"results/transfer/{run}/{structure}.nc"], [frames])
+
+    def _transfer_timing(self, run: str) -> tuple[int, int]:
+        """The steps between frames, and the frames of the equilibration."""
+        timestep = self.settings.md.integration(self.transfer_runs[run].potential)["timestep_fs"]
+        every = max(round(self.settings.transfer.spacing_fs / timestep), 1)
+        return every, math.ceil(1000 * self.settings.transfer.equilibration_ps / (every * timestep))
 
     def transfer_md_task(self, run: str) -> MdTask:
         """Its seed is its own, so a system like the study's gives an independent run."""
         potential, molecules, temperature = self.transfer_runs[run]
+        every, skipped = self._transfer_timing(run)
         return MdTask(
             **self.plan.potential_fields(potential),
-            **self.settings.md.model_dump(include={"density_g_cm3", "timestep_fs", "thermostat_time_fs"}),
+            **self.settings.md.integration(potential),
             molecules=molecules,
             temperature_k=temperature,
             seed=seed_for(self.settings.seed, "transfer", run),
-            every=self._every,
-            steps=self._every * (self._skipped + self.settings.transfer.snapshots),
+            every=every,
+            steps=every * (skipped + self.settings.transfer.snapshots),
         )
 
     def transfer_quench_task(self, run: str) -> QuenchTask:
@@ -137,3 +150,7 @@ class OrderPlan:
         size = max(graph.layers * graph.neighbours * max(graph.width / 32, 1) ** 2, 200)
         passes, largest = (2 + 3 * graph.epochs if training else 2), max(self.plan.molecules.values())
         return costs.Cost(120 + 1e-6 * size * samples * passes, 1000 + 5e-4 * samples + 3e-3 * size * largest)
+
+
+def _called(potential: Any) -> str:
+    return potential["calculator"] if isinstance(potential, dict) else potential or ""

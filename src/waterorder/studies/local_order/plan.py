@@ -8,17 +8,19 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from waterorder.core.errors import InputError
-from waterorder.core.provenance import package_fingerprint, seed_for
-from waterorder.io.models.naming import named
+from waterorder.core.provenance import seed_for
 from waterorder.pipeline import costs
-from waterorder.pipeline.ledger import checksum, remembered
+from waterorder.pipeline.ledger import checksum
 from waterorder.pipeline.stages import VERSIONS
-from waterorder.settings import Settings, temperature_name
-from waterorder.settings.sampling import Check, TrajectorySettings
-from waterorder.settings.state import State
+from waterorder.settings import Settings
+from waterorder.settings.classifiers import ClassifySettings
+from waterorder.settings.sampling import TRAINED_POTENTIALS, Check, MdSettings
+from waterorder.settings.state import State, TrajectorySettings
+from waterorder.studies.local_order.inputs import Survey, check_potential, potential_checksums, surveyed
 from waterorder.studies.local_order.tasks import BlockTask, DisplaceTask, ImportTask, MdTask, Origin, QuenchTask
 
 MAX_SEGMENTS = 200  # per state; Snakemake walks a chain of jobs by recursion
+_TRAINED = "results/deep/models/full.dp"
 PHASES = ("equilibration", "production")
 READERS = ("io/frames.py",)
 DEEP_CODE = ("potentials/deep", "io/dp_model.py", "dynamics/settling.py")
@@ -35,25 +37,43 @@ class Plan:
     """Its methods know a state by its name."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, md = settings, settings.md
-        self.own = {temperature_name(entry.temperature_k): entry for entry in settings.trajectories}
         self.states: dict[str, State] = {}
         self.runs: dict[str, tuple[int, float]] = {}  # each state's snapshots, and their spacing in fs
         self.molecules: dict[str, int] = {}
+        self.md: dict[str, MdSettings] = {}  # of the states that are simulated
+        self.own: dict[str, TrajectorySettings] = {}  # of the others
+        self._surveys: dict[str, Survey] = {}
         self._checks = settings.quench.checks(settings.precision)
-        for name in settings.temperatures:
-            entry = self.own.get(name)
-            made: dict[str, Any] = {"made_by": settings.potential, "density_g_cm3": md.density_g_cm3}
-            how = {"supplied": True} if entry else made
-            self.states[name] = State(name=name, temperature_k=float(name), potential=settings.potential, **how)
-            frames, self.molecules[name] = _size_of_pair(entry) if entry else (md.snapshots("production"), md.molecules)
-            self.runs[name] = frames, entry.spacing_fs if entry else md.snapshot_spacing_fs
-        if (segments := max(len(self._chain(name)) for name in self.states)) > MAX_SEGMENTS:
-            raise InputError(
-                f"md: each run would be a chain of {segments} jobs, and the limit is {MAX_SEGMENTS}. "
-                "Raise md.segment_snapshots."
+        for state, md in settings.simulated():
+            self._add(state, md.snapshots("production"), md.spacing, md.molecules)
+            self.md[state.name] = md
+            if (segments := len(self._chain(state.name))) > MAX_SEGMENTS:
+                raise InputError(
+                    f"md: the run at {state.title} would be a chain of {segments} jobs, and the limit is "
+                    f"{MAX_SEGMENTS}. Raise md.segment_snapshots."
+                )
+            check_potential(state.potential)
+        for name, replica, entry in settings.supplied():
+            self.own[name], self._surveys[name] = entry, (found := surveyed(entry))
+            state = State(
+                **entry.model_dump(include={"temperature_k", "pressure_bar"}),
+                name=name,
+                potential=entry.potential or found.made_by,
+                made_by=found.made_by,
+                replica=replica,
+                supplied=True,
             )
+            self._add(state, len(range(*found.chosen)), found.spacing_fs, found.molecules)
+        self.states = {state.name: state for state in sorted(self.states.values(), key=State.order)}
+        if settings.classify.cells == ClassifySettings().cells:
+            coarsest = max(spacing for _, spacing in self.runs.values())
+            settings = settings.model_copy(update={"classify": settings.classify.resolved_by(coarsest)})
+        self.settings = settings
         settings.classify.check_runs(self.runs)
+
+    def _add(self, state: State, frames: int, spacing_fs: float, molecules: int) -> None:
+        self.states[state.name], self.runs[state.name] = state, (frames, spacing_fs)
+        self.molecules[state.name] = molecules
 
     def named_by(self, folder: str) -> str:
         return next(name for name, state in self.states.items() if state.folder == folder)
@@ -67,7 +87,7 @@ class Plan:
 
     def checks(self, name: str) -> dict[str, Check]:
         """The blocks that quench a few snapshots again in another way, to show how far the label depends on it."""
-        return {} if self._own_file(name, "inherent") else self._checks
+        return {} if self._is_own(name, "inherent") else self._checks
 
     def snapshots(self, name: str, block: str) -> range:
         snapshots = range(self.runs[name][0])
@@ -86,11 +106,11 @@ class Plan:
     def source(self, structure: str, name: str, block: str) -> Source:
         """Where a block's "thermal" or "inherent" frames are."""
         snapshots = self.snapshots(name, block)
-        if self._own_file(name, structure):
+        if self._is_own(name, structure):
             return Source([self._imported(structure, name)], [_text(snapshots)])
         if structure == "inherent":
             return Source([f"results/inherent/{self.states[name].folder}/{block}.nc"], [":"])
-        size, source = self.settings.md.segment_snapshots, Source([], [])
+        size, source = self.md[name].segment_snapshots, Source([], [])
         for segment in sorted({snapshot // size for snapshot in snapshots}):
             inside = [snapshot % size for snapshot in snapshots if snapshot // size == segment]
             source.files.append(self._md_file("trajectories", name, "production", f"{segment:04d}"))
@@ -111,33 +131,39 @@ class Plan:
         imports = {self._imported(kind, name): (name, kind) for name in self.own for kind in ("thermal", "inherent")}
         return {file: self.import_task(*imports[file]).origin for file in set(files) & imports.keys()}
 
-    def model_files(self, potential: str) -> list[str]:
+    def model_files(self, potential: Any) -> list[str]:
         """The potential's file, if this workflow trains it."""
-        trained = {
-            "trained": "results/deep/models/full.dp",
-            "active": self.settings.active_learning.last_model("active"),
-        }
-        return [trained[potential]] if potential in trained else []
+        if potential not in TRAINED_POTENTIALS:
+            return []
+        return [self.settings.active_learning.last_model("active") if potential == "active" else _TRAINED]
 
-    def potential_fields(self, potential: str) -> dict[str, Any]:
+    def potential_fields(self, potential: Any) -> dict[str, Any]:
         """What a task that runs a potential records of it."""
-        files = () if self.model_files(potential) else named(potential).files
-        content = "".join(map(checksum, files))
+        content = "".join(potential_checksums(potential))
         return {"potential": potential, "model_checksum": content, "precision": self.settings.precision}
 
     def import_task(self, name: str, structure: str) -> ImportTask:
-        entry, source = self.own[name], str(self._own_file(name, structure))
-        checksums, reading = _checksums(source, entry), entry.reading()
-        origin = Origin(version=VERSIONS["import"], checksums=checksums, reading=reading, spacing_fs=entry.spacing_fs)
-        return ImportTask(source=source, reading=reading, origin=origin)
+        entry, found = self.own[name], self._surveys[name]
+        origin = Origin(
+            version=VERSIONS["import"],
+            checksums=list(map(checksum, entry.files(structure))),
+            reading=entry.reading(),
+            spacing_fs=found.spacing_fs,
+            repeats=found.repeats,
+            chosen=None if found.chosen == [0, found.frames, 1] else found.chosen,
+        )
+        return ImportTask(entry=entry, origin=origin)
 
     def md_task(self, name: str, phase: str, segment: str) -> MdTask:
-        md, state = self.settings.md, self.states[name]
-        every = round(md.snapshot_spacing_fs / md.timestep_fs)
+        md, state = self.md[name], self.states[name]
+        integration = md.integration(state.potential)
+        every = round(md.spacing / integration["timestep_fs"])
         return MdTask(
             **self.potential_fields(state.potential),
-            **md.model_dump(include={"molecules", "density_g_cm3", "timestep_fs", "thermostat_time_fs"}),
+            **integration,
+            molecules=md.molecules,
             temperature_k=state.temperature_k,
+            pressure_bar=state.pressure_bar,
             seed=seed_for(self.settings.seed, "md", name),
             every=every,
             steps=every * len(_part(md.snapshots(phase), md.segment_snapshots, segment)),
@@ -145,9 +171,10 @@ class Plan:
 
     def quench_task(self, name: str, block: str) -> QuenchTask:
         changes = self._checks[block].changes if block in self._checks else {}
-        return self.quench_of(self.quench_source(name, block), self.states[name].potential, **changes)
+        solute = self.own[name].solute if name in self.own else "free"
+        return self.quench_of(self.quench_source(name, block), self.states[name].potential, solute=solute, **changes)
 
-    def quench_of(self, source: Source, potential: str, **changes: Any) -> QuenchTask:
+    def quench_of(self, source: Source, potential: Any, **changes: Any) -> QuenchTask:
         quench = self.settings.quench.model_dump(include={"method", "tolerance_mev_per_angstrom", "max_evaluations"})
         return QuenchTask(**self._block_fields(source), **self.potential_fields(potential), **quench | changes)
 
@@ -170,8 +197,9 @@ class Plan:
 
     def _chain(self, name: str) -> list[tuple[str, str]]:
         """The phase and segment of each of a state's MD jobs, in order."""
-        md, phases = self.settings.md, () if name in self.own else PHASES
-        return [(phase, segment) for phase in phases for segment in _names(md.snapshots(phase), md.segment_snapshots)]
+        if (md := self.md.get(name)) is None:
+            return []
+        return [(phase, segment) for phase in PHASES for segment in _names(md.snapshots(phase), md.segment_snapshots)]
 
     def _md_file(self, kind: str, name: str, phase: str, segment: str) -> str:
         return f"results/{kind}/{self.states[name].folder}/{phase}_{segment}.nc"
@@ -179,13 +207,12 @@ class Plan:
     def _imported(self, structure: str, name: str) -> str:
         return f"results/imported/{structure}/{self.states[name].folder}.nc"
 
-    def _own_file(self, name: str, structure: str) -> str | None:
-        entry = self.own.get(name)
-        return None if entry is None else entry.path if structure == "thermal" else entry.inherent
+    def _is_own(self, name: str, structure: str) -> bool:
+        return name in self.own and (structure == "thermal" or self.own[name].inherent is not None)
 
 
 def md_cost(task: MdTask) -> costs.Cost:
-    return costs.force_calls(task.steps + 2000, task.potential, task.precision, task.molecules)
+    return costs.force_calls((task.steps + 2000) * task.beads, task.potential, task.precision, task.molecules)
 
 
 def _names(total: int, size: int) -> list[str]:
@@ -202,30 +229,3 @@ def _spread(snapshots: range, count: int) -> range:
 
 def _text(snapshots: range) -> str:
     return f"{snapshots.start}:{snapshots.stop}:{snapshots.step}"
-
-
-def _size_of_pair(entry: TrajectorySettings) -> tuple[int, int]:
-    size = _size(entry.path, entry)
-    if entry.inherent and (minima := _size(entry.inherent, entry)) != size:
-        raise InputError(
-            f"{entry.path} gives {size[0]} frames of {size[1]} water molecules, but its inherent structures "
-            f"{entry.inherent} are {minima[0]} frames of {minima[1]}."
-        )
-    return size
-
-
-def _size(path: str, entry: TrajectorySettings) -> tuple[int, int]:
-    """The number of frames, and of molecules in the first, which must prove readable."""
-
-    def measure() -> tuple[int, int]:
-        from waterorder.io.frames import count_frames, read_water, system_of
-
-        first = next(read_water(path, chunk=1, **entry.reading()))
-        return count_frames(path, **entry.reading()), system_of(first).molecules
-
-    frames, molecules = remembered([_checksums(path, entry), entry.reading(), package_fingerprint()], measure)
-    return frames, molecules
-
-
-def _checksums(path: str, entry: TrajectorySettings) -> list[str]:
-    return [checksum(file) for file in (path, *entry.companions())]

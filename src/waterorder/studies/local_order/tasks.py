@@ -3,17 +3,17 @@
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from waterorder.dynamics.run import NewBox, Run
 from waterorder.pipeline.stages import Task
 from waterorder.potentials.description import Precision
 from waterorder.settings.order_parameter import TreeSettings
 from waterorder.settings.section import Section
-
-Structure = Literal["thermal", "inherent"]
+from waterorder.settings.state import TrajectorySettings
 
 
 class Origin(Section):
@@ -26,6 +26,8 @@ class Origin(Section):
     checksums: list[str]
     reading: dict[str, Any]
     spacing_fs: float
+    repeats: int = 0  # frames that are left out before the last that is kept
+    chosen: list[int] | None = None  # the start, stop and step of the others, if not all have minima
 
     @model_validator(mode="before")
     @classmethod
@@ -35,20 +37,22 @@ class Origin(Section):
 
 
 class ImportTask(Task):
-    source: str
-    reading: dict[str, Any]
+    entry: TrajectorySettings
     origin: Origin
 
 
 class MdTask(Task):
     stage, released_rules = "md", ("simulate", "transfer_simulate")
 
-    potential: str
+    potential: str | dict[str, Any]
     model_checksum: str = ""
     precision: Precision
     molecules: int
     density_g_cm3: float
     temperature_k: float
+    pressure_bar: float | None = None
+    beads: int = 1
+    heavy: bool = False
     timestep_fs: float
     thermostat_time_fs: float
     seed: int
@@ -57,10 +61,13 @@ class MdTask(Task):
 
     def run(self) -> Run:
         return Run(
-            NewBox(self.molecules, self.density_g_cm3),
+            NewBox(self.molecules, self.density_g_cm3, heavy=self.heavy),
             self.temperature_k,
             self.steps,
             self.every,
+            ensemble="nvt" if self.pressure_bar is None else "npt",
+            pressure=self.pressure_bar or 0.0,
+            beads=self.beads,
             timestep=self.timestep_fs,
             thermostat_time=self.thermostat_time_fs,
             seed=self.seed,
@@ -78,12 +85,13 @@ class BlockTask(Task):
 class QuenchTask(BlockTask):
     stage, released_rules = "quench", ("quench", "transfer_quench")
 
-    potential: str
+    potential: str | dict[str, Any]
     model_checksum: str = ""
     precision: Precision
     method: str
     tolerance_mev_per_angstrom: float
     max_evaluations: int | None
+    solute: Literal["free", "frozen"] = "free"
 
 
 class DisplaceTask(BlockTask):
@@ -117,6 +125,7 @@ class GraphTask(FitTask):
 
     model: dict[str, int | float]  # not a `GraphSettings`, whose defaults may change
     origin: str  # of the frames, for the model's card
+    potential: str = Field("", exclude=True)  # likewise. A change of it reaches the job through its inputs.
     temperatures: dict[str, float]  # of the states, by name
     ranges: dict[str, list[str]]
     origins: dict[str, Origin] = {}
@@ -129,4 +138,6 @@ class GraphTask(FitTask):
 
 class PredictTask(Task):
     splitting: dict[str, float] | None  # None for all the frames
+    shipped: Path = Field(exclude=True)  # the network to use without a trained one. Its path differs between installs.
+    labelled_by: str  # the potential that decides which that is
     ranges: dict[str, list[str]]

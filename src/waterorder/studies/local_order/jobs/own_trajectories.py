@@ -1,73 +1,188 @@
 """Bringing a user's trajectory, and perhaps its inherent structures, into the workflow."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from waterorder.core.errors import InputError
-from waterorder.io.frames import frame_writer, read_water
-from waterorder.neighbours import shortest_images
-from waterorder.neighbours.surface import at_surface
+from waterorder.io.frames import read_run, read_water, system_of
+from waterorder.io.models import calculators
+from waterorder.io.models.naming import named
+from waterorder.io.models.recognition import choose, origin_of
+from waterorder.io.trajectories.trajectory import Trajectory
+from waterorder.potentials.description import Description
+from waterorder.potentials.registry import BUILT_IN
+from waterorder.settings.sampling import TRAINED_POTENTIALS
+from waterorder.settings.state import TrajectorySettings
+from waterorder.studies.local_order.inputs import Survey, surveyed
+from waterorder.studies.local_order.jobs.pairing import Paths, frames_of
 
-_FARTHEST_RELAXATION = 1.2  # Å rms. A quench of hot water moves the oxygens by about 0.7.
 _LEAST_RELAXATION = 0.01  # Å rms: the rounding of a text file
+_SAME_SPACING = 0.02  # relative
+_FOLLOWED = 256  # molecules, at most, by which minima are matched to frames
+_KEPT = ("coordinates", "cell", "numbers", "masses", "is_water", "source_index")
 
 log = logging.getLogger(__name__)
 
 
-def import_thermal(source: str | Path, target: str | Path, settings: Mapping[str, Any]) -> None:
-    """Each frame gains `surface_share`, so that the report does not pass a slab or a droplet off as bulk."""
-    with frame_writer(target, settings) as append:
-        for frames in _timed(source, settings):
-            pairs = zip(frames["coordinates"].values[:, ::3], frames["cell"].values, strict=True)
-            shares = [at_surface(oxygens, cell).mean() for oxygens, cell in pairs]
-            append(frames.assign(surface_share=("frame", shares, {"units": "1"})))
+def survey(entry: TrajectorySettings) -> Survey:
+    """Read the entry's files through, and refuse whatever would make a job fail or its numbers wrong."""
+    made_by = _maker(entry)
+    scalars, thermal, first = _outline(_thermal(entry, made_by))
+    if not entry.inherent and (potential := entry.potential or made_by) not in TRAINED_POTENTIALS:
+        _try_potential(named(potential), first.isel(frame=0))
+    numbers, molecules = scalars["source_frame"].values, system_of(first).molecules
+    spacing, chosen, minima = _spacing(entry, scalars), range(len(numbers)), list[int]()
+    if entry.inherent:
+        chosen, minima = _paired(entry, thermal, numbers, molecules, spacing)
+    repeats = int(numbers[-1] - numbers[0]) // entry.stride + 1 - len(numbers)
+    bounds = [chosen.start, chosen[-1] + 1, chosen.step]
+    return Survey(len(numbers), repeats, bounds, minima, spacing * chosen.step, molecules, made_by, [])
 
 
-def import_inherent(source: str | Path, thermal: str | Path, target: str | Path, settings: Mapping[str, Any]) -> None:
-    """Refuses structures that cannot be the minima of the imported thermal frames, one by one and in order."""
-    farthest = 0.0
-    with frame_writer(target, settings) as append:
-        for frames, origins in zip(_timed(source, settings), read_water(thermal), strict=True):
-            cells = origins["cell"].values
-            # Through fractions, since the minimiser may have turned or relaxed the cell.
-            minima = frames["coordinates"].values[:, ::3] @ np.linalg.solve(frames["cell"].values, cells)
-            moves = minima - origins["coordinates"].values[:, ::3]
-            for move, cell, time in zip(moves, cells, frames["time"].values, strict=True):
-                relative = shortest_images(move - move[0], cell)
-                distance = np.sqrt(relative.var(axis=0).sum())
-                if distance > _FARTHEST_RELAXATION:
-                    raise InputError(
-                        f"{source}: at {time:g} fs the oxygens lie {distance:.2f} Å rms from the thermal ones, "
-                        "too far for its inherent structure. Both files need the same frames and the same atom order."
-                    )
-                farthest = max(farthest, distance)
-            append(frames)
-    if farthest < _LEAST_RELAXATION:
-        log.warning(
-            f"{source} holds the thermal frames themselves, not their minima. So the labels follow the thermal LSI, "
-            "and the accuracies on thermal frames mean nothing."
-        )
-
-
-def _timed(source: str | Path, settings: Mapping[str, Any]) -> Iterator[xr.Dataset]:
-    """The frames on the config's clock, without the source's own energies, whose units we cannot know."""
-    spacing, count, warned = settings["spacing_fs"], 0, False
-    for frames in read_water(source, **settings["reading"]):
-        if "cell" not in frames:
-            raise InputError(f"{source} holds clusters, but the study needs periodic water. Give its `cell`.")
-        steps = np.diff(frames["time"].values) if "time" in frames else np.zeros(0)
-        if steps.any() and not np.allclose(steps, spacing, rtol=0.05) and not warned:
-            log.warning(
-                f"{source} says that the selected frames are {steps.min():g} to {steps.max():g} fs apart. "
-                f"Going on with {spacing:g} fs, from frame_spacing_fs."
-            )
-            warned = True
-        times = spacing * (count + np.arange(frames.sizes["frame"]))
+def imported(entry: TrajectorySettings, structure: str) -> Iterator[xr.Dataset]:
+    """The "thermal" or "inherent" frames that the study uses, on an even clock that starts at 0."""
+    found, count = surveyed(entry), 0
+    for warning in found.warnings:
+        log.warning(warning)
+    if structure == "thermal":
+        chunks, scalars = _picked(_thermal(entry, found.made_by), range(*found.chosen)), ["stretch", "source_frame"]
+    else:
+        numbers = np.array(found.minima)
+        chunks, scalars = _picked(_minima(entry, numbers), numbers - numbers[0]), ["converged", "energy"]
+    for frames in chunks:
+        times = found.spacing_fs * (count + np.arange(frames.sizes["frame"]))
         count += len(times)
-        kept = frames[[name for name in ("coordinates", "cell", "converged", "other_atoms") if name in frames]]
+        known = [name for name in scalars if name in frames and frames[name].attrs["units"] in ("1", "eV")]
+        kept = frames[[name for name in _KEPT if name in frames] + known]
         yield kept.assign(time=("frame", times, {"units": "fs"}))
+
+
+def _reading(entry: TrajectorySettings) -> dict[str, Any]:
+    return entry.reading() | {"paired": entry.inherent is not None}
+
+
+def _maker(entry: TrajectorySettings) -> str | None:
+    """The model that made the frames, which must be known if they are to be quenched with it."""
+    trajectory = Trajectory(entry.path, **_reading(entry))
+    origin = origin_of(trajectory)
+    if not entry.inherent and entry.potential not in TRAINED_POTENTIALS:
+        choose(origin, trajectory.name, entry.potential)
+    if len(origin.candidates) == 1:
+        return origin.candidates[0]
+    return str(entry.potential) if entry.potential in origin.candidates else None
+
+
+def _try_potential(potential: Description, frame: xr.Dataset) -> None:
+    """A model or force field must be readable and know the frames' atoms. A calculator may start another program."""
+    if potential.files and not potential.name.endswith(calculators.SUFFIXES):
+        system = potential.constrained(system_of(frame))
+        potential.build(frame["coordinates"].values, frame["cell"].values, system=system)
+
+
+def _thermal(entry: TrajectorySettings, made_by: str | None) -> Iterator[xr.Dataset]:
+    """Water may share the box with other atoms, unless a built-in potential is to quench it."""
+    others = bool(entry.inherent) or (entry.potential or made_by) not in tuple(BUILT_IN)
+    spacing = None if entry.file_times else entry.frame_spacing_fs
+    return read_run(entry.path, frame_spacing=spacing, keep_others=others, **_reading(entry))
+
+
+def _minima(entry: TrajectorySettings, numbers: np.ndarray | None) -> Iterator[xr.Dataset]:
+    """From the first to the last of these numbers, or all. Successive minima may well be the same."""
+    options = _reading(entry) | {"frames": None if numbers is None else f"{numbers[0]}:{numbers[-1] + 1}"}
+    return read_water(entry.inherent, keep_others=True, keep_repeats=True, **options)
+
+
+def _outline(chunks: Iterable[xr.Dataset]) -> tuple[xr.Dataset, Paths, xr.Dataset]:
+    """The scalars, the paths of some molecules, and the last chunk."""
+    scalars, fractions = [], []
+    for frames in chunks:
+        if "cell" not in frames:
+            raise InputError("a file holds clusters, but the study needs periodic water. Give its `cell`.")
+        waters = system_of(frames).waters(frames["coordinates"].values)
+        followed = waters[:, :: math.ceil(waters.shape[1] / _FOLLOWED)]
+        fractions.append((followed @ np.linalg.inv(frames["cell"].values)[:, None]).astype(np.float32))
+        scalars.append(frames.drop_dims(["atom", "spatial"]))
+    return xr.concat(scalars, "frame"), Paths(np.concatenate(fractions), frames["cell"].values[0]), frames
+
+
+def _spacing(entry: TrajectorySettings, scalars: xr.Dataset) -> float:
+    """In fs, between the selected frames."""
+    given = entry.frame_spacing_fs and entry.frame_spacing_fs * entry.stride
+    within = np.diff(scalars["stretch"].values) == 0
+    steps = np.diff(scalars["time"].values)[within] if "time" in scalars else np.zeros(0)
+    if not len(steps):
+        if not given:
+            raise InputError(f"{entry.path} does not tell the time between its frames. Give `frame_spacing_fs`.")
+        return given
+    stated = float(f"{np.median(steps):.9g}")
+    if not np.allclose(steps, stated, rtol=_SAME_SPACING):
+        raise InputError(
+            f"the frames of {entry.path} are {steps.min():g} fs apart in one part and {steps.max():g} fs in another. "
+            "Give each part an entry of its own, with `frames`."
+        )
+    if given and not math.isclose(given, stated, rel_tol=_SAME_SPACING):
+        raise InputError(
+            f"`frame_spacing_fs` is {entry.frame_spacing_fs:g}, but {entry.path} says that its frames are "
+            f"{stated / entry.stride:g} fs apart. Leave the key out, or add `file_times=false` if the file is wrong."
+        )
+    return given or stated
+
+
+def _paired(
+    entry: TrajectorySettings, thermal: Paths, numbers: np.ndarray, molecules: int, spacing: float
+) -> tuple[range, list[int]]:
+    """The thermal frames that have minima, and the numbers of those in their file.
+
+    In a file as long as the trajectory, the selection and the repeats are the trajectory's.
+    """
+    options = _reading(entry) | {"frames": None, "keep_repeats": True}
+    lengths = {Trajectory(path, **options).count() for path in (entry.path, entry.inherent)}
+    scalars, minima, last = _outline(_minima(entry, numbers if len(lengths) == 1 else None))
+    if len(lengths) == 1:
+        fractions = minima.fractions[numbers - numbers[0]]
+    else:
+        fractions, numbers = minima.fractions, np.arange(len(minima.fractions))
+    try:
+        if (size := system_of(last).molecules) != molecules or len(fractions) > len(thermal.fractions):
+            raise InputError(
+                f"they are {len(fractions)} frames of {size} water molecules, against {len(thermal.fractions)} "
+                f"frames of {molecules}."
+            )
+        chosen = frames_of(fractions, thermal, _timed(entry, scalars, numbers - numbers[0], spacing))
+    except InputError as error:
+        raise InputError(f"{entry.inherent} cannot hold the minima of {entry.path}: {error}") from None
+    if len(chosen) < len(thermal.fractions):
+        log.warning(
+            f"{entry.inherent} holds the minima of {len(chosen)} of the {len(thermal.fractions)} frames of "
+            f"{entry.path}, from frame {chosen.start} in steps of {chosen.step}. The study uses only those."
+        )
+    if thermal.relaxation(np.array(chosen), fractions).max() < _LEAST_RELAXATION:
+        log.warning(
+            f"{entry.inherent} holds the thermal frames themselves, not their minima. So the labels follow the "
+            "thermal LSI, and the accuracies on thermal frames mean nothing."
+        )
+    return chosen, numbers.tolist()
+
+
+def _timed(entry: TrajectorySettings, minima: xr.Dataset, rows: np.ndarray, spacing: float) -> range | None:
+    """The thermal frames that the times of the first two of these minima point to, if both files have times."""
+    start = next(Trajectory(entry.path, **_reading(entry)).frames()).scalars.get("time")
+    if start is None or "time" not in minima or len(rows) < 2:
+        return None
+    first, second = np.rint((minima["time"].values[rows[:2]] - start) / spacing).astype(int)
+    return range(first, second + 1, second - first) if second > first else None
+
+
+def _picked(chunks: Iterable[xr.Dataset], numbers: Sequence[int] | np.ndarray) -> Iterator[xr.Dataset]:
+    """The frames with these rising numbers."""
+    numbers, start = np.asarray(numbers), 0
+    for frames in chunks:
+        first, stop = np.searchsorted(numbers, [start, start + frames.sizes["frame"]])
+        if stop > first:
+            yield frames.isel(frame=numbers[first:stop] - start)
+        start += frames.sizes["frame"]

@@ -7,8 +7,8 @@ import xarray as xr
 
 from waterorder.classify.graph.runs import QuenchedRun
 from waterorder.classify.labels import converged
-from waterorder.descriptors import describe_frames
 from waterorder.io.frames import system_of
+from waterorder.studies.local_order.jobs.shards import described
 from waterorder.studies.local_order.jobs.snapshots import read_block
 
 
@@ -23,7 +23,7 @@ def read_runs(files: Mapping[str, Sequence[str]], ranges: Mapping[str, Sequence[
         lsi, relaxed_cells, minima = _joined(
             [
                 (
-                    np.where(converged(chunk)[:, None], describe_frames(chunk, ["lsi"])["lsi"].values, np.nan),
+                    np.where(converged(chunk)[:, None], described(chunk, ["lsi"])["lsi"].values, np.nan),
                     chunk["cell"].values,
                     _waters(chunk),
                 )

@@ -12,7 +12,7 @@ from waterorder.io.frames import read_water
 def read_block(files: Sequence[str | Path], ranges: Sequence[str], chunk: int = 100) -> Iterator[xr.Dataset]:
     """Chunks of frames, given each file's START:STOP:STEP."""
     for file, frames in zip(files, ranges, strict=True):
-        yield from read_water(file, frames=frames, chunk=chunk)
+        yield from read_water(file, frames=frames, chunk=chunk, keep_others=True, keep_repeats=True)
 
 
 def displaced(chunks: Iterable[xr.Dataset], displacement: float, seed: int) -> Iterator[xr.Dataset]:
