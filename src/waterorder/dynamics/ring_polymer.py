@@ -84,8 +84,7 @@ class RingPolymer(LongSteps):
         def half_turn(positions: Modes, velocities: Modes) -> tuple[Modes, Modes]:
             return scale * (2 * positions + short * velocities), scale * (2 * velocities - short * rates**2 * positions)
 
-        key = jax.random.fold_in(jax.random.key(self.seed, impl="rbg"), ring.tick)
-        noise = lax.optimization_barrier(jax.random.normal(key, ring.positions.shape, rates.dtype))
+        noise = _noise(jax.random.fold_in(jax.random.key(self.seed), ring.tick), ring.positions)
         positions, velocities = half_turn(ring.positions, ring.velocities)
         positions, velocities = lax.optimization_barrier(half_turn(positions, kept * velocities + fresh * noise))
         ring = ring._replace(positions=positions, velocities=velocities, tick=ring.tick + (time > 0))
@@ -119,6 +118,13 @@ class RingPolymer(LongSteps):
             "centroids": state.positions,
             "quantum_kinetic_energy": classical + 0.5 * state.ring.virial,
         }
+
+
+def _noise(key: Array, like: Modes) -> Modes:
+    """Normal numbers from 16 random bits each, which costs a CPU a tenth of what `jax.random.normal` does."""
+    words = lax.optimization_barrier(jax.random.bits(key, (-(-like.size // 4),), jnp.uint64))
+    levels = lax.optimization_barrier(lax.bitcast_convert_type(words, jnp.int16).ravel())[: like.size]
+    return lax.optimization_barrier(2**0.5 * lax.erf_inv((levels.astype(like.dtype) + 0.5) / 2**15)).reshape(like.shape)
 
 
 def _kicked(state: Microstate, time: Scalar, on_centroids: Array, on_modes: Modes) -> Microstate:
