@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from waterorder.api.calculator import calculator
     from waterorder.api.describe import describe
+    from waterorder.api.evaluate import evaluate
+    from waterorder.api.observe import observe
     from waterorder.api.predict import predict
+    from waterorder.api.quench import quench
     from waterorder.api.simulate import simulate
+    from waterorder.api.train import train
 
 __version__ = "0.1.0"
 __all__ = [

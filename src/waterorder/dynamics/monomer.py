@@ -70,8 +70,8 @@ def _both(per_bond: Array) -> tuple[Array, Array]:
 
 def on_atoms(gradient: Bonds, atoms: int) -> Float[Array, "... atom 3"]:
     """The forces that follow from a gradient with respect to the bonds."""
-    sites = jnp.concatenate([jnp.add(*_both(gradient)), -gradient], axis=-2)
-    water = jnp.swapaxes(sites, -1, -3).reshape(*gradient.shape[:-3], -1, 3)
+    sites = lax.optimization_barrier(jnp.concatenate([jnp.add(*_both(gradient)), -gradient], axis=-2))
+    water = lax.optimization_barrier(jnp.swapaxes(sites, -1, -3)).reshape(*gradient.shape[:-3], -1, 3)
     return jnp.pad(water, [(0, 0)] * (water.ndim - 2) + [(0, atoms - water.shape[-2]), (0, 0)])
 
 

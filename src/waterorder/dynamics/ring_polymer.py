@@ -71,7 +71,7 @@ class RingPolymer(LongSteps):
         return _kicked(state, time, state.field.forces, state.ring.forces)
 
     def inner_kick(self, state: Microstate, time: Scalar) -> Microstate:
-        return _kicked(state, time, *_on_surface(state, self.to_beads)[1:])
+        return _kicked(state, time, *_on_surface(state, self.to_beads).forces(len(state.positions)))
 
     def inner_drift(self, state: Microstate, time: Scalar) -> Microstate:
         ring, rates = state.ring, self.frequencies
@@ -98,15 +98,15 @@ class RingPolymer(LongSteps):
             lambda bead: potential(bead[0], state.cell, bead[1]), (beads, state.field.carry), batch_size=together
         )
         energy, on_centroids = fields.energy.mean(), fields.forces.mean(axis=0)
-        on_modes = _filled(_combined(few.T / len(few), fields.forces.astype(few.dtype)), ring.positions)
-        whole = on_modes
+        on_modes = _combined(few.T / len(few), fields.forces.astype(few.dtype))
+        virial = -jnp.sum(ring.positions[: len(on_modes)] * on_modes, dtype=jnp.float64)
+        on_modes = _filled(on_modes, len(ring.positions))
         if state.monomer is not None:
             coarse, fine = _on_surface(state, few), _on_surface(state, self.to_beads)
-            energy, whole = energy + fine[0] - coarse[0], on_modes + fine[2] - coarse[2]
-            on_centroids += fine[1] / self.inner - coarse[1]
-            on_modes += fine[2] / self.inner - coarse[2]
+            energy, virial = energy + fine.energy - coarse.energy, virial + fine.virial - coarse.virial
+            acting = jax.tree.map(lambda all_beads, few_beads: all_beads / self.inner - few_beads, fine, coarse)
+            on_centroids, on_modes = map(jnp.add, (on_centroids, on_modes), acting.forces(len(state.positions)))
         status = lax.reduce(fields.status, jnp.int32(0), lax.bitwise_or, (0,))
-        virial = -jnp.sum(ring.positions * whole, dtype=jnp.float64)
         field = Field(energy, on_centroids, fields.carry, status)
         return state._replace(field=field, ring=ring._replace(forces=on_modes, virial=virial))
 
@@ -137,15 +137,27 @@ def _combined(matrix: Array, rows: Array) -> Array:
     return jnp.tensordot(matrix, rows[: matrix.shape[1]], 1, precision="highest")
 
 
-def _filled(first: Modes, like: Modes) -> Modes:
-    return jnp.pad(first, ((0, len(like) - len(first)), (0, 0), (0, 0)))
+def _filled(first: Array, modes: int) -> Array:
+    return jnp.pad(first, [(0, modes - len(first))] + [(0, 0)] * (first.ndim - 1))
 
 
-def _on_surface(state: Microstate, to_beads: Array) -> tuple[Scalar, Array, Modes]:
-    """The mean energy of these beads on the monomer surface, and its forces on the centroids and on the modes."""
-    modes, atoms, beads = state.ring.positions, len(state.positions), len(to_beads)
+class _OnSurface(NamedTuple):
+    """Means over some beads on the monomer surface."""
+
+    energy: Scalar
+    virial: Scalar
+    by_centroids: monomer.Bonds  # the gradient
+    by_modes: monomer.Bonds
+
+    def forces(self, atoms: int) -> tuple[Array, Modes]:
+        return monomer.on_atoms(self.by_centroids, atoms), monomer.on_atoms(self.by_modes, atoms)
+
+
+def _on_surface(state: Microstate, to_beads: Array) -> _OnSurface:
+    modes, beads = monomer.bonds_of(state.waters(state.ring.positions)), len(to_beads)
     central = monomer.bonds_of(state.waters(state.positions)).astype(modes.dtype)
-    bonds = central + _combined(to_beads, monomer.bonds_of(state.waters(modes[: to_beads.shape[1]])))
-    energy, gradient = monomer.energy_and_gradient(state.monomer, lax.optimization_barrier(bonds))
-    on_modes = monomer.on_atoms(_combined(to_beads.T / beads, gradient), atoms)
-    return energy / beads, monomer.on_atoms(gradient.mean(axis=0), atoms), _filled(on_modes, modes)
+    bonds = lax.optimization_barrier(central + _combined(to_beads, modes))
+    energy, gradient = monomer.energy_and_gradient(state.monomer, bonds)
+    by_modes = _combined(to_beads.T / beads, gradient)
+    virial = jnp.vdot(modes[: len(by_modes)], by_modes, precision="highest")
+    return _OnSurface(energy / beads, virial, gradient.mean(axis=0), _filled(by_modes, len(modes)))
