@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 .PHONY: run test test-installs test-deepmd lint install pin
 
 run: install  ## the quick preset, to results/report.html
-	$(BIN)/snakemake --cores $(CORES)
+	$(BIN)/waterorder run --cores $(CORES)
 
 test: install
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile

@@ -1,4 +1,9 @@
-"""The barostat against the virial, which it never sees: the mean pressure of TTM3-F should be the one that was set."""
+"""The barostat against the virial, which it never sees: the mean pressure should be the one that was set.
+
+python benchmarks/pressure.py [POTENTIAL...]
+"""
+
+import sys
 
 from waterorder.core.runtime import configure
 
@@ -6,44 +11,36 @@ configure(threads=1)
 
 import numpy as np
 
-from waterorder.core import units
-from waterorder.dynamics.barostat import Barostat
-from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.dynamics.launch import settled_box
-from waterorder.dynamics.run import NewBox
-from waterorder.dynamics.simulation import Simulation
+from waterorder.core import series, units
+from waterorder.core.cell import volume
+from waterorder.dynamics import launch
+from waterorder.dynamics.run import NewBox, Run, usual_timestep
 from waterorder.io.models.naming import named
-from waterorder.observables.blocks import mean_of
-from waterorder.observables.motion import centres_of
-from waterorder.observables.structure import density_of
 from waterorder.observables.tables import with_error
 from waterorder.potentials.evaluator import Evaluator
 
 MOLECULES, ROOM = 64, 300.0
-KT = units.BOLTZMANN * ROOM
 
 
-def pressure(evaluate: Evaluator, positions: np.ndarray, cell: np.ndarray) -> float:
-    """In bar, from the virial of the molecules' centres, which is free of the bonds' noise."""
-    field = evaluate(positions, cell, virial=True)
-    molecules = positions.reshape(-1, 3, 3)
-    inner = np.sum((molecules - centres_of(molecules)[:, None]) * field.forces.reshape(-1, 3, 3))
-    return (MOLECULES * KT + (np.trace(field.virial) - inner) / 3) / np.linalg.det(cell) / units.BAR
+def pressure(system, field, positions, cell):
+    """In bar, from the virial of the molecules' centres, which is free of the bonds' noise and of constraints."""
+    inner = np.sum((system.waters(positions) - system.centres(positions)[:, None]) * system.waters(field.forces))
+    return (MOLECULES * units.BOLTZMANN * ROOM + (np.trace(field.virial) - inner) / 3) / volume(cell) / units.BAR
 
 
-rng = np.random.default_rng(0)
-box = settled_box(NewBox(MOLECULES, 1.0), ROOM, rng)
-positions, cell = box.positions, box.cell
-potential = named("ttm3f").build(positions, cell)
-print("| set (bar) | from the virial (bar) | density (g/cm³) |\n|---|---|---|")
-for bar in (1.0, 2000.0):
-    simulation, evaluate = Simulation(NoseHooverChain(0.5, KT, 100.0), potential, positions, cell), Evaluator(potential)
-    simulation.draw_velocities(ROOM, rng)
-    simulation.hold_pressure(Barostat(bar * units.BAR, KT, seed=0))
-    simulation.advance(6000)
-    rows = [
-        (pressure(evaluate, *frame), density_of(MOLECULES, frame[1]))
-        for chunk in simulation.record(40_000, 60)
-        for frame in zip(chunk["coordinates"], chunk["cell"], strict=True)
-    ]
-    print(f"| {bar:g} |", *(f"{with_error(*mean_of(series)[:2])} |" for series in np.transpose(rows)), flush=True)
+print("| model | set (bar) | from the virial (bar) | density (g/cm³) |\n|---|---|---|---|")
+for potential in map(named, sys.argv[1:] or ["ttm3f", "tip4p2005"]):
+    for bar in (1.0, 2000.0):
+        timestep = usual_timestep(potential, long=True)
+        simulation = launch.begin(
+            Run(NewBox(MOLECULES, 1.0), ROOM, ensemble="npt", timestep=timestep, pressure=bar), potential
+        )
+        system, evaluate = simulation.system, Evaluator(simulation.potential)
+        simulation.advance(10_000)
+        rows = [
+            (pressure(system, evaluate(*frame, virial=True), *frame), system.density(frame[1]))
+            for chunk in simulation.record(60_000, 60)
+            for frame in zip(chunk["coordinates"], chunk["cell"], strict=True)
+        ]
+        cells = (with_error(*series.mean(column)[:2]) for column in np.transpose(rows))
+        print(f"| {potential.title} | {bar:g} |", " | ".join(cells), "|", flush=True)
