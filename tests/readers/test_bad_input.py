@@ -11,6 +11,7 @@ import waterorder
 from waterorder.core.errors import InputError
 from waterorder.core.units import BOHR
 from waterorder.io.frames import count_frames
+from waterorder.io.trajectories.gaps import face_gaps
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -129,3 +130,40 @@ def test_a_broken_number_names_its_frame(sample, save, number):
 )
 def test_bad_options_are_named(sample, options):
     assert ("`select" if "select" in options else "`cell") in refusal(sample.path, **options)
+
+
+@pytest.mark.parametrize("factors", [(1.04, 1.04, 1.04), (1.2, 1.2, 1.2), (1, 1, 1.1)], ids=str)
+def test_a_cell_that_leaves_a_gap_is_named(cubic, caplog, factors):
+    molecules = cubic.molecules - np.floor(cubic.molecules[:, :1] @ np.linalg.inv(cubic.cell)) @ cubic.cell
+    atoms = ase.Atoms(cubic.symbols, molecules.reshape(-1, 3), cell=cubic.cell * factors, pbc=True)
+
+    assert "gap along its faces" in refusal(atoms, cell=atoms.cell.array)
+    assert count_frames(atoms, cell=atoms.cell.array, allow_gap=True) == 1
+    waterorder.describe(atoms, "q")
+    assert "gap along its faces" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["liquid_ttm3f", "liquid_cubic_quenched", "liquid_triclinic", "ice_Ih", "ice_Ic"])
+def test_neither_the_layers_of_ice_nor_a_slab_are_a_gap(reference, name):
+    atoms = ase.io.read(reference / "descriptors" / f"{name}.extxyz")
+
+    for shift in np.random.default_rng(0).uniform(0, 10, (60, 3)):
+        atoms.translate(shift)
+        atoms.wrap()
+        assert not face_gaps(atoms.positions, atoms.numbers, atoms.cell.array).any()
+    assert not face_gaps(atoms.positions, atoms.numbers, atoms.cell.array * [[1], [1], [2]]).any()
+
+
+def test_a_unit_is_suggested_only_if_it_would_help(sample, tmp_path):
+    from ase.build import bulk
+
+    sample.atoms.set_cell(sample.cell * 10, scale_atoms=True)
+    sample.molecules, sample.parameters = sample.molecules * 10, sample.atoms.cell.cellpar()
+    assert "`length_unit=angstrom`" in refusal(sample.write(tmp_path / "a.gro"))
+
+    sample.atoms.set_cell(sample.cell * 0.53, scale_atoms=True)
+    assert "length_unit" not in refusal(sample.atoms)
+
+    beads = refusal(bulk("O", "fcc", 7.1).repeat(4))
+    assert "coarse-grained beads" in beads
+    assert "bohr" not in beads

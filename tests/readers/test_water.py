@@ -105,3 +105,15 @@ def test_one_stretched_molecule_is_still_water():
     water = find_water(np.array([[0, 0, 0], [1.2, 0, 0], [-0.2, 0.9, 0]]), np.array([8, 1, 1]), None)
 
     assert water.atoms.tolist() == [[0, 1, 2]]
+
+
+@pytest.mark.parametrize("symbol", ["X", "Li"])
+def test_lone_pairs_as_far_out_as_the_six_site_models_are_sites(cubic, symbol):
+    oxygens, *hydrogens = cubic.molecules.swapaxes(0, 1)
+    normal = np.cross(*(hydrogens - oxygens))
+    reach = 0.8892 * normal / np.linalg.norm(normal, axis=1, keepdims=True)
+    atoms = cubic.atoms + ase.Atoms(symbol * 256, np.r_[oxygens + reach, oxygens - reach])
+
+    water = find_water(atoms.positions, atoms.numbers, cubic.cell)
+
+    assert (len(water.atoms), len(water.sites), len(water.others)) == (128, 256, 0)

@@ -12,7 +12,7 @@ from waterorder.core.errors import InputError
 from waterorder.neighbours import nearest, within
 
 BOND = 1.25  # Å, the longest O-H bond
-SITE = 0.8  # Å: virtual sites lie nearer to their oxygen than this (TIP5P's, at 0.7, are the farthest)
+SITE = 1.0  # Å: virtual sites lie nearer to their oxygen than this (the six-site model's lone pairs, at 0.89)
 SOLUTE_RANGE = 4.0  # Å
 _COVALENT = 1.8  # Å: an oxygen nearer than this to another element is bonded to it
 _USUAL_BOND = (0.85, 1.15)  # Å, limits of the median
@@ -20,7 +20,17 @@ _FEW_HYDROGENS = 12  # so few bonds may well be stretched together
 _USUAL_CONTACT = (2.2, 3.5)  # Å, limits of the median distance to the nearest oxygen
 _CLOSEST = {"O-H": 0.55, "O-O": 1.9, "other": 1.0}  # Å
 
-_CHECK = "Check the cell and its orientation (`cell`), the unit (`length_unit`) and the elements (`types`, `topology`)."
+_CLOSE_PACKED = 1.3  # the eighth neighbour over the nearest: 1.2 in a simple liquid, and 1.4 or more in water
+
+_CHECK = "Check the `cell` and its orientation, and the elements (`types`). Check that any `topology` is this run's."
+
+
+class ScaleError(InputError):
+    """Lengths are `ratio` times those of water. Whoever knows the unit that was assumed can name the right one."""
+
+    def __init__(self, message: str, ratio: float = 0.0) -> None:
+        super().__init__(message)
+        self.ratio = ratio
 
 
 class Water(NamedTuple):
@@ -90,7 +100,7 @@ def _molecules(
     atoms, whole, counts, length, bonds = bonded_molecules(positions, oxygens, hydrogens, cell)
     longest = _USUAL_BOND[1] if len(hydrogens) > _FEW_HYDROGENS else BOND
     if not len(bonds) or not _USUAL_BOND[0] < _median(bonds) <= longest or counts.max() > 4:
-        raise InputError(_why_no_water(len(oxygens), length))
+        raise _why_no_water(len(oxygens), length)
     if length.min() < _CLOSEST["O-H"]:
         raise InputError(f"a hydrogen is only {length.min():.2f} Å from an oxygen, an impossible contact. {_CHECK}")
     if np.any(counts != 2):  # of two molecules on top of each other, neither counts as water
@@ -105,22 +115,13 @@ def _median(values: np.ndarray) -> float:
     return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
 
 
-def _why_no_water(oxygens: int, lengths: np.ndarray) -> str:
-    typical = _median(lengths)
-    cause = f"no water was found: a typical hydrogen is {typical:.3g} Å from its nearest oxygen"
-    if oxygens > 1.5 * len(lengths) and _USUAL_BOND[0] < typical < _USUAL_BOND[1]:
-        return f"no water was found among {oxygens} O and {len(lengths)} H. Are O and H swapped in `types`?"
-    if _USUAL_BOND[0] < typical < _USUAL_BOND[1]:
-        return f"the {oxygens} O and {len(lengths)} H do not form water molecules. {_CHECK}"
-    return f"{cause}, not about 1 Å. {_unit_hint(typical / 0.97)}"
-
-
-def _unit_hint(ratio: float) -> str:
-    """What to do about lengths that are `ratio` times what they should be."""
-    for unit, expected in {"bohr": 1.89, "nm": 0.1, "pm": 100.0, "angstrom": 0.529}.items():
-        if abs(ratio / expected - 1) < 0.15:
-            return f"The unit seems to be {unit}: if so, use `length_unit={unit}`, with any `cell` in Å. Else: {_CHECK}"
-    return _CHECK
+def _why_no_water(oxygens: int, lengths: np.ndarray) -> InputError:
+    if not _USUAL_BOND[0] < (typical := _median(lengths)) < _USUAL_BOND[1]:
+        cause = f"no water was found: a typical hydrogen is {typical:.3g} Å from its nearest oxygen, not about 1 Å."
+        return ScaleError(f"{cause} {_CHECK}", typical / 0.97)
+    if oxygens > 1.5 * len(lengths):
+        return InputError(f"no water was found among {oxygens} O and {len(lengths)} H. Are O and H swapped in `types`?")
+    return InputError(f"the {oxygens} O and {len(lengths)} H do not form water molecules. {_CHECK}")
 
 
 def _check_strays(positions: np.ndarray, unbound: np.ndarray, only_o_and_h: bool, cell: np.ndarray | None) -> None:
@@ -143,9 +144,12 @@ def _check_contacts(molecules: np.ndarray, cell: np.ndarray | None) -> None:
     typical = _median(distance)
     # Bonds to hydrogen already vouch for the scale, so that a vapour passes.
     if molecules.shape[1] == 1 and not _USUAL_CONTACT[0] < typical < _USUAL_CONTACT[1]:
-        raise InputError(
+        beads = "If these are coarse-grained beads, each of several molecules, they have no local order of water. "
+        packed = _median(nearest(molecules[:, 0], cell, 8).distance[:, -1]) < _CLOSE_PACKED * typical
+        raise ScaleError(
             f"there is no hydrogen, and a typical oxygen is {typical:.3g} Å from its nearest neighbour, where water "
-            f"has about 2.7 Å. {_unit_hint(typical / 2.7)}"
+            f"has about 2.7 Å. {beads * (typical > _USUAL_CONTACT[1])}{_CHECK}",
+            0.0 if packed else typical / 2.7,
         )
     if distance.min() < _CLOSEST["O-O"]:
         raise InputError(f"two water oxygens are only {distance.min():.2f} Å apart, an impossible contact. {_CHECK}")

@@ -14,7 +14,7 @@ import netCDF4
 import numpy as np
 
 from waterorder.core.errors import InputError
-from waterorder.io.trajectories.snapshot import Record, Snapshot, cell_parameters
+from waterorder.io.trajectories.snapshot import Record, Snapshot, cell_parameters, unit_size
 from waterorder.io.trajectories.text import Truncated, checked_count
 from waterorder.io.trajectories.variables import POSITIONS, recorded, snapshot_of
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _PICOSECOND = 1000.0  # fs
+_VELOCITY = "angstrom/picosecond"  # dividing by what the reader multiplies with, a file written again is the same
 _BLOCK_ATOMS = 100_000  # the library's cost is per call, so small frames are read many at a time
 _TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)  # by a classic file's number for the type
 
@@ -141,8 +142,8 @@ def _variables(frames: "xr.Dataset") -> dict[str, tuple[tuple[str, ...], np.ndar
         elif name == "velocities":
             variables["velocities"] = (
                 ("atom", "spatial"),
-                variable.values @ rotation * _PICOSECOND,
-                "angstrom/picosecond",
+                variable.values @ rotation / unit_size(_VELOCITY),
+                _VELOCITY,
             )
         elif variable.dims == ("frame", "atom", "spatial"):
             variables[str(name)] = (

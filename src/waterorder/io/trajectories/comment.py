@@ -34,7 +34,7 @@ class Comment:
 
     @property
     def is_lammps(self) -> bool:
-        return "Timestep=" in self.line and self._pairs.get("Timestep", "").isdecimal()
+        return "Timestep" in self.line and self._pairs.get("Timestep", "").isdecimal()
 
     @property
     def is_cp2k(self) -> bool:
@@ -42,7 +42,8 @@ class Comment:
 
     @cached_property
     def _pairs(self) -> dict[str, str]:
-        return {_unquoted(key): _unquoted(text) for key, text in _PAIR.findall(self.line)}
+        line = self.line.replace(": ", "=") if self.line.lstrip().startswith("Atoms. Timestep:") else self.line
+        return {_unquoted(key): _unquoted(text) for key, text in _PAIR.findall(line)}
 
     @cached_property
     def keys(self) -> dict[str, str]:

@@ -25,13 +25,20 @@ from waterorder.io.trajectories.text import (
 )
 
 XTC_MAGIC, TRR_MAGIC = struct.pack(">i", 1995), struct.pack(">i", 1993)
-_NM, _PS = 10.0, 1000.0  # in Å and fs
+NM, PS = 10.0, 1000.0  # in Å and fs
 
 
 def title_scalars(title: str) -> dict[str, float]:
     """The time and the step in the title that GROMACS gives to the frames of gro and PDB files."""
     time, step = re.findall(r"\bt=\s*(-?\d+\.?\d*)", title), re.findall(r"\bstep=\s*(\d+)", title)
-    return ({"time": round(float(time[-1]) * _PS, 6)} if time else {}) | ({"step": int(step[-1])} if step else {})
+    return ({"time": round(float(time[-1]) * PS, 6)} if time else {}) | ({"step": int(step[-1])} if step else {})
+
+
+def box_cell(box: str) -> np.ndarray:
+    numbers = box.split()
+    if len(numbers) not in (3, 9):
+        raise ValueError(f"expected the box, but found {box.strip()[:60]!r}")
+    return np.array([*numbers, *["0"] * 6], float)[[[0, 3, 4], [5, 1, 6], [7, 8, 2]]] * NM
 
 
 def gro_records(path: Path) -> Iterator[Record]:
@@ -56,15 +63,11 @@ def _parse_gro(title: str, rows: list[str], box: str) -> Snapshot:
     if columns is None:
         raise ValueError("its first atom line has no coordinates")
     width = len(columns[1])  # the format allows any precision, told by the distance between decimal points
-    numbers = box.split()
-    if len(numbers) not in (3, 9):
-        raise ValueError(f"expected the box, but found {box.strip()[:60]!r}")
-    cell = np.array([*numbers, *["0"] * 6], float)[[[0, 3, 4], [5, 1, 6], [7, 8, 2]]]
     atoms = Atoms(fixed_columns(rows, 10, 5), residues=fixed_columns(rows, 5, 5))
-    snapshot = Snapshot(fixed_vectors(rows, 20, width) * _NM, cell * _NM, atoms, length_unit=_NM)
+    snapshot = Snapshot(fixed_vectors(rows, 20, width) * NM, box_cell(box), atoms, length_unit=NM)
     snapshot.scalars = title_scalars(title)
     if min(map(len, rows)) >= 20 + 6 * width and not rows[0][20 + 3 * width :].isspace():
-        snapshot.velocities = fixed_vectors(rows, 20 + 3 * width, width) * (_NM / _PS)
+        snapshot.velocities = fixed_vectors(rows, 20 + 3 * width, width) * (NM / PS)
     return snapshot
 
 
@@ -130,8 +133,8 @@ def _decode(file: Any, offset: int) -> Snapshot:
     file.set_offsets(np.array([0, offset]))
     file.seek(1)
     frame = file.read()
-    snapshot = Snapshot(frame.x.astype(float) * _NM, frame.box.astype(float) * _NM, length_unit=_NM)
-    snapshot.scalars = {"time": round(float(str(np.float32(frame.time))) * _PS, 6)}  # the decimal that was meant
+    snapshot = Snapshot(frame.x.astype(float) * NM, frame.box.astype(float) * NM, length_unit=NM)
+    snapshot.scalars = {"time": round(float(str(np.float32(frame.time))) * PS, 6)}  # the decimal that was meant
     if getattr(frame, "hasv", False):
-        snapshot.velocities = frame.v.astype(float) * (_NM / _PS)
+        snapshot.velocities = frame.v.astype(float) * (NM / PS)
     return snapshot

@@ -1,18 +1,27 @@
-"""LAMMPS text dumps and data files. Atoms are put in the order of their ids."""
+"""LAMMPS's units, and its dumps in text or binary. Atoms are put in the order of their ids."""
 
 import math
 import re
+import struct
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from waterorder.core.units import BOHR, HARTREE
 from waterorder.io.trajectories.snapshot import Atoms, Record, Snapshot, unit_size
-from waterorder.io.trajectories.text import Truncated, next_filled, opened, require_whole, table, take, take_rows
+from waterorder.io.trajectories.text import (
+    Truncated,
+    checked_count,
+    next_filled,
+    opened,
+    table,
+    take,
+    take_rows,
+)
 
 
 class Style(NamedTuple):
@@ -36,18 +45,8 @@ STYLES = {
 }
 _LONGEST_STEP = 0.03  # ps; and no one takes as few fs
 _FASTEST = 0.3  # Å/fs rms, that of hydrogen at 100,000 K; as many Å/ps are slower than water at 1 K
-# Per atom style: the columns of the type and of x.
-_ATOM_STYLES = {
-    "atomic": (1, 2),
-    "charge": (1, 3),
-    "full": (2, 4),
-    "dipole": (1, 3),
-    "sphere": (1, 4),
-    "amoeba": (2, 4),
-}
-_ATOM_STYLES |= dict.fromkeys(("molecular", "bond", "angle"), (2, 3))
+_Block = tuple[dict[str, str], list[str], Any]  # a frame's items, its columns' names, and its rows or its numbers
 _OLD_COLUMNS = ["id", "type", "xs", "ys", "zs"]  # before dumps named theirs
-_HEADING = re.compile(r"\s*[A-Z][A-Za-z0-9]*( [A-Z][A-Za-z]*)*\s*")
 
 
 def likely_style(clocks: list[tuple[int, float]], velocities: np.ndarray | None) -> str | None:
@@ -63,16 +62,16 @@ def likely_style(clocks: list[tuple[int, float]], velocities: np.ndarray | None)
     return "metal" if np.sqrt(np.mean(velocities**2)) > _FASTEST else "real"
 
 
-def dump_records(path: Path) -> Iterator[Record]:
+def dump_records(path: Path, binary: bool = False) -> Iterator[Record]:
     clocks: list[tuple[int, float]] = []
-    for items, names, rows in _dump_blocks(path):
+    for items, names, rows in (_binary_blocks if binary else _dump_blocks)(path):
         step = int(items["TIMESTEP"].split()[0]) if "TIMESTEP" in items else None
         if step is not None and "TIME" in items:
             clocks = [*clocks[-1:], (step, float(items["TIME"]))]
         yield Record(partial(_parse_dump, items, names, rows, clocks), step)
 
 
-def _dump_blocks(path: Path) -> Iterator[tuple[dict[str, str], list[str], list[str]]]:
+def _dump_blocks(path: Path) -> Iterator[_Block]:
     items: dict[str, str] = {}
     with opened(path) as stream:
         while line := next_filled(stream):
@@ -94,6 +93,42 @@ def _dump_blocks(path: Path) -> Iterator[tuple[dict[str, str], list[str], list[s
         raise Truncated
 
 
+def _binary_blocks(path: Path) -> Iterator[_Block]:
+    """The layout since 2020, which names its columns. ASE reads it only if it is told them."""
+    end, units = path.stat().st_size, ""
+    with path.open("rb") as stream:
+
+        def raw(size: int) -> bytes:
+            if not 0 <= size <= end - stream.tell():
+                raise Truncated
+            return stream.read(size)
+
+        def read(layout: str) -> tuple[Any, ...]:
+            return struct.unpack(f"<{layout}", raw(struct.calcsize(f"<{layout}")))
+
+        while stream.tell() < end:
+            raw(-read("q")[0] + 8)  # the format's name, byte order and revision
+            step, count, tilted, *boundaries = read("2q7i")
+            box = np.array(read(f"{(6, 9, 12)[tilted]}d"))
+            bounds = box.reshape(4, 3) if tilted == 2 else box[:6].reshape(3, 2)
+            bounds = np.c_[bounds[:3], box[-3:]] if tilted else bounds
+            title = "abc " * (tilted == 2) + " ".join("ff" if each else "pp" for each in boundaries[::2])
+            width, units = read("i")[0], raw(read("i")[0]).decode() or units
+            items = {"TIMESTEP": str(step), "BOX": title, "BOUNDS": " ".join(map(str, bounds.flat)), "UNITS": units}
+            items |= {"TIME": str(read("d")[0])} if read("?")[0] else {}
+            names = raw(read("i")[0]).decode().split()
+            numbers = np.frombuffer(b"".join(raw(8 * read("i")[0]) for _ in range(read("i")[0])), "<f8")
+            yield items, names, numbers.reshape(checked_count(count), width)
+
+
+def _picked(numbers: np.ndarray, columns: dict[str, tuple[Any, list[int]]]) -> dict[str, np.ndarray]:
+    """As `table` does for text. The columns of elements and labels hold only the type."""
+    found = {name: numbers[:, used if len(used) > 1 else used[0]] for name, (_, used) in columns.items()}
+    return found | {
+        name: found[name].astype(int).astype(kind) for name, (kind, _) in columns.items() if kind is not float
+    }
+
+
 def _dump_box(title: str, bounds: str) -> tuple[np.ndarray, np.ndarray]:
     """The cell and its origin. A tilted cell is stored as the box that bounds it, with the tilts beside."""
     numbers = np.array(bounds.split(), float).reshape(3, -1)
@@ -105,7 +140,7 @@ def _dump_box(title: str, bounds: str) -> tuple[np.ndarray, np.ndarray]:
     return np.array([[x, 0, 0], [xy, y, 0], [xz, yz, z]]), low
 
 
-def _parse_dump(items: dict[str, str], names: list[str], rows: list[str], clocks: list[tuple[int, float]]) -> Snapshot:
+def _parse_dump(items: dict[str, str], names: list[str], rows: Any, clocks: list[tuple[int, float]]) -> Snapshot:
     def vector(pattern: str) -> list[int]:
         axes = [pattern.format(axis) for axis in "xyz"]
         return [names.index(axis) for axis in axes] if set(axes) <= set(names) else []
@@ -116,7 +151,7 @@ def _parse_dump(items: dict[str, str], names: list[str], rows: list[str], clocks
     kinds = {"id": int, "type": str, "typelabel": str, "element": str, "mass": float, "q": float}
     columns = {name: (kind, [names.index(name)]) for name, kind in kinds.items() if name in names}
     columns |= {kind: (float, vector(kind)) for kind in (wrapped, unwrapped or "i{}", "v{}") if kind and vector(kind)}
-    found = _by_id(table(rows, columns))
+    found = by_id(table(rows, columns) if isinstance(rows, list) else _picked(rows, columns))
 
     style = STYLES.get(items.get("UNITS") or likely_style(clocks, found.get("v{}")) or "")
     length = style.length if style else 1.0
@@ -141,103 +176,16 @@ def _parse_dump(items: dict[str, str], names: list[str], rows: list[str], clocks
         snapshot.periodic = tuple(boundary == "pp" for boundary in boundaries)
         snapshot.cell = snapshot.cell if any(snapshot.periodic) else None
     if "TIME" in items and (style or not float(items["TIME"])):
-        snapshot.scalars["time"] = float(items["TIME"]) * (style.time if style else 0)
+        snapshot.scalars["time"] = round(float(items["TIME"]) * (style.time if style else 0), 6)
     if "v{}" in found and (style or not found["v{}"].any()):
         snapshot.velocities = found["v{}"] * (style.velocity if style else 0)
     return snapshot
 
 
-def _by_id(found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def by_id(found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     if "id" not in found:
         return found
     order = np.argsort(found["id"], kind="stable")
     if len(twice := np.flatnonzero(np.diff(found["id"][order]) == 0)):
         raise ValueError(f"two atoms have the id {found['id'][order[twice[0]]]}")
     return {name: values[order] for name, values in found.items()}
-
-
-def data_records(path: Path) -> Iterator[Record]:
-    with opened(path) as stream:
-        title = stream.readline()
-        sections, style = _sections(stream)
-    header = "\n".join(" ".join(line.split()) for line in sections[""])
-    count = re.search(r"^\s*(\d+)\s+atoms\b", header, re.MULTILINE)
-    rows = sections.get("Atoms", [])
-    if count is None or len(rows) > int(count[1]):
-        raise ValueError(f"its header does not announce the {len(rows)} atoms that it lists")
-    if len(rows) < int(count[1]):
-        raise Truncated
-    require_whole(rows)
-    step = re.search(r"\btimestep = (\d+)", title)
-    yield Record(partial(_parse_data, title, header, sections, style), int(step[1]) if step else None)
-
-
-def _sections(stream: IO[str]) -> tuple[dict[str, list[str]], str]:
-    """The lines under each heading, without comments, and the atom style if the Atoms heading names it."""
-    lines: list[str] = []
-    sections, style = {"": lines}, ""
-    for line in stream:
-        content, mark, comment = line.partition("#")
-        if _HEADING.fullmatch(content):
-            lines = sections.setdefault(content.strip(), [])
-            style = comment.strip().partition(" ")[0].partition("/")[0] if content.strip() == "Atoms" else style
-        elif content.strip():
-            lines.append(content + "\n" if mark else content)
-    return sections, style
-
-
-def _parse_data(title: str, header: str, sections: dict[str, list[str]], style: str) -> Snapshot:
-    def numbers(keywords: str) -> list[float]:
-        line = re.search(rf"^(.*?)\b{keywords}\b", header, re.MULTILINE)
-        return [float(number) for number in line[1].split()] if line else []
-
-    rows = sections["Atoms"]
-    style = _atom_style(rows, style)
-    kind, x = _ATOM_STYLES[style]
-    columns = {"id": (int, [0]), "type": (str, [kind]), "positions": (float, [x, x + 1, x + 2])}
-    if style in ("charge", "full", "dipole", "amoeba"):
-        columns["q"] = (float, [x - 1])
-    found = _by_id(table(rows, columns))
-    cell = None
-    if numbers("avec"):
-        cell = np.array([numbers(name) for name in ("avec", "bvec", "cvec")])
-    elif all(bounds := [numbers(f"{axis}lo {axis}hi") for axis in "xyz"]):
-        cell = np.diag([high - low for low, high in bounds])
-        cell[[1, 2, 2], [0, 0, 1]] = numbers("xy xz yz") or 0
-
-    types, which = np.unique(found["type"], return_inverse=True)
-    names = dict(line.split()[:2] for line in sections.get("Atom Type Labels", []))
-    masses = dict(line.split()[:2] for line in sections.get("Masses", []))
-    masses |= {names[kind]: mass for kind, mass in masses.items() if kind in names}
-    atoms = Atoms(
-        found["type"],
-        symbols=np.array([names.get(kind, "") for kind in types])[which],
-        masses=np.array([masses.get(kind, masses.get(names.get(kind, ""), "nan")) for kind in types], float)[which],
-        indices=found["id"] - 1,
-        charges=found.get("q"),
-    )
-    velocities = None
-    if moving := sections.get("Velocities", []):
-        if len(moving) != len(rows):
-            raise ValueError(f"it has {len(rows)} atoms but {len(moving)} velocities, as if it were truncated")
-        require_whole(moving)
-        velocities = _by_id(table(moving, {"id": (int, [0]), "v": (float, [1, 2, 3])}))["v"]
-    named = re.search(r"\bunits = (\w+)", title)
-    units = STYLES.get(named[1] if named else likely_style([], velocities) or "", STYLES["real"])
-    snapshot = Snapshot(found["positions"] * units.length, atoms=atoms, length_unit=units.length)
-    snapshot.cell = None if cell is None else cell * units.length
-    snapshot.velocities = None if velocities is None else velocities * units.velocity
-    return snapshot
-
-
-def _atom_style(rows: list[str], style: str) -> str:
-    """Without a named style the number of columns tells it; three more than usual are image flags."""
-    width = len(rows[0].split()) if rows else 0
-    if style in _ATOM_STYLES and width >= _ATOM_STYLES[style][1] + 3:
-        return style
-    if width in (6, 9):  # the third column is a type or a charge
-        is_type = all(re.fullmatch(r"[1-9]\d*|[A-Za-z]\S*", "".join(row.split()[2:3])) for row in rows)
-        return "molecular" if is_type else "charge"
-    if width in (5, 8, 7, 10):
-        return "atomic" if width in (5, 8) else "full"
-    raise ValueError(f"its atom style is not one of {', '.join(_ATOM_STYLES)}. Name the style as in 'Atoms # full'")

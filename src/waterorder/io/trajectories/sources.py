@@ -36,13 +36,13 @@ class Source(NamedTuple):
             raise InputError(f"{self.name} is empty: it holds no frames.")
 
 
-def parts_of(source: Any) -> list[Source]:
-    """The parts of a run: one, or those of a list of paths, Universes or Datasets."""
+def parts_of(source: Any, atoms: int | None = None) -> list[Source]:
+    """The parts of a run: one, or those of a list of paths, Universes or Datasets. `atoms` is a topology's count."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if not path.is_file():
             raise InputError(f"Cannot read {path}: {'it is not a file' if path.exists() else 'there is no such file'}.")
-        found = detect(path)
+        found = detect(path, atoms)
         return [Source(str(path), found.name, partial(found.records, path), found.quick and not is_compressed(path))]
     if hasattr(source, "data_vars"):
         return [Source("The Dataset", "Dataset", partial(variables.dataset_records, source))]
@@ -53,7 +53,7 @@ def parts_of(source: Any) -> list[Source]:
         raise InputError(f"Expected a path, frames, ASE Atoms, a Universe or a list, not {type(source).__name__}.")
     items = list(items) if isinstance(items, Iterator) else items
     if isinstance(items, list | tuple) and items and not hasattr(items[0], "get_chemical_symbols"):
-        return [part for item in items for part in parts_of(item)]
+        return [part for item in items for part in parts_of(item, atoms)]
     return [Source("The input", "ASE", partial(libraries.ase_records, items))]
 
 
@@ -77,5 +77,10 @@ def explained(where: str) -> Iterator[None]:
         raise
     except Truncated as error:
         raise InputError(f"{where} is truncated, or its header is damaged: the file ends too early.") from error
-    except (ValueError, IndexError, KeyError, OSError, RuntimeError) as error:
+    except (OSError, RuntimeError) as error:  # of a library that decodes it
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"Cannot read {where}, which may be damaged or truncated: {str(cause).rstrip('.')}."
+        ) from error
+    except (ValueError, IndexError, KeyError) as error:
         raise InputError(f"Cannot read {where}: {str(error).rstrip('.')}.") from error

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from waterorder.core.cell import widths
 from waterorder.core.errors import InputError, suggestion
 from waterorder.io.trajectories import cell_files as cells
 from waterorder.io.trajectories.elements import identify, masses_of, names_of, parse_types, type_symbols
+from waterorder.io.trajectories.gaps import VACUUM, empty_layers, face_gaps
 from waterorder.io.trajectories.repeats import Repeats
 from waterorder.io.trajectories.snapshot import ISOLATED, LENGTH_UNITS, PERIODIC, Atoms, Record, Snapshot
 from waterorder.io.trajectories.sources import explained, parts_of, read_topology
 
-_VACUUM = 30.0  # Å between images along a direction that is not periodic
+_APART = 30.0  # Å between images along a direction that is not periodic
 _FARTHEST = 1e7  # Å: a coordinate beyond this comes from a run that blew up
 
 
@@ -43,6 +43,7 @@ class Frame:
     units: dict[str, str]
     settings: dict[str, Any]  # that a file of our own records
     whole: bool  # known to be whole molecules in O, H, H order
+    length_unit: float  # Å: what the source's unit was taken to be
     diverged: bool = False  # it follows an overlap in which the run took another course
 
     def search_cell(self) -> np.ndarray | None:
@@ -50,7 +51,7 @@ class Frame:
         if self.cell is None or all(self.periodic):
             return self.cell
         cell, closed = _completed(self.cell, self.periodic), ~np.array(self.periodic)
-        cell[closed] *= np.ptp(self.positions @ cell[closed].T, axis=0)[:, None] + _VACUUM
+        cell[closed] *= np.ptp(self.positions @ cell[closed].T, axis=0)[:, None] + _APART
         return cell
 
     @contextmanager
@@ -59,7 +60,14 @@ class Frame:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.where}: {error}") from None
+            raise InputError(f"{self.where}: {error}{self._unit_hint(getattr(error, 'ratio', 0))}") from None
+
+    def _unit_hint(self, ratio: float) -> str:
+        """What to do about lengths that are `ratio` times what they should be."""
+        for unit, size in LENGTH_UNITS.items():
+            if abs(ratio * size / self.length_unit - 1) < 0.15 and size != self.length_unit:
+                return f" The unit seems to be {unit}: if so, use `length_unit={unit}`, with any `cell` in Å."
+        return ""
 
 
 class Trajectory:
@@ -67,6 +75,7 @@ class Trajectory:
 
     The options are the commands'. Frames that repeat earlier ones are left out, unless `keep_repeats` is set. With
     `paired`, the topology and the types may be meant for a companion file, and are ignored if they do not fit.
+    With `allow_gap`, a given cell may leave a gap along its faces, as that of a freshly packed start does.
     """
 
     def __init__(
@@ -80,18 +89,20 @@ class Trajectory:
         length_unit: str | None = None,
         paired: bool = False,
         keep_repeats: bool = False,
+        allow_gap: bool = False,
     ) -> None:
         if length_unit not in (None, *LENGTH_UNITS):
             raise InputError(f"`length_unit={length_unit}` is not known. {suggestion(str(length_unit), LENGTH_UNITS)}")
         self._length_unit, self._paired, self._keep_repeats = length_unit, paired, keep_repeats
-        self._window, self._types, self._parts = _parse_window(frames), type_symbols(types), parts_of(source)
+        self._window, self._types, self._allow_gap = _parse_window(frames), type_symbols(types), allow_gap
+        self._topology_name, self._topology = topology, None if topology is None else read_topology(Path(topology))
+        self._parts = parts_of(source, self._topology and len(self._topology.labels))
         first, *more = self._parts
         self.name, self.format = first.name + f" and {len(more)} more" * bool(more), first.format
         self.quick_to_count, self.stride = all(part.quick for part in self._parts), self._window.step or 1
         self.notes: list[str] = []  # on what the last pass left out
         self._cluster = isinstance(cell, str) and cell.lower() == "none"
         self._cell = None if cell is None or self._cluster else cells.parse_cell(cell)
-        self._topology_name, self._topology = topology, None if topology is None else read_topology(Path(topology))
         self._known: tuple[Atoms, tuple[Any, Any, Any, Any]] | None = None  # with what follows from them
 
     def count(self) -> int:
@@ -119,8 +130,10 @@ class Trajectory:
     def frames(self, moving: bool = False) -> Iterator[Frame]:
         """A pass that leaves its warnings in `notes`. In frames known to be `moving`, more repeats are found."""
         repeats = Repeats(moving)
-        for index, record in self._selected():
+        for place, (index, record) in enumerate(self._selected()):
             frame = self._frame(index, record)
+            if not place and not frame.whole and frame.cell is not None and all(frame.periodic):
+                self._name_gaps(frame.where, face_gaps(frame.positions, frame.numbers, frame.cell))
             if self._keep_repeats or not repeats.includes(frame):
                 yield frame
         if repeats.count:
@@ -128,6 +141,15 @@ class Trajectory:
                 f"{self.name}: {repeats.count} of the frames, from frame {repeats.first} on, repeat earlier ones, as "
                 "after a restart, and are left out."
             )
+
+    def _name_gaps(self, where: str, gaps: np.ndarray) -> None:
+        """A file's own cell may be that of a run's unsettled start, but one that the user gives is a slip."""
+        if gaps.any():
+            listed = ", ".join(f"{gap:.1f} Å across {axis}" for axis, gap in zip("abc", gaps, strict=True) if gap)
+            note = f"{where}: the cell is too large for its atoms, which leave a gap along its faces ({listed})."
+            if self._cell is not None and gaps.max() < VACUUM and not self._allow_gap:
+                raise InputError(f"{note} Give the cell of the simulation with `cell`.")
+            self.notes.append(f"{note} Water there is not bulk, and the density is too low.")
 
     def _all(self) -> Generator[tuple[int, Record]]:
         def records() -> Iterator[Record]:
@@ -178,6 +200,7 @@ class Trajectory:
             scalars=snapshot.scalars | ({} if record.step is None else {"step": record.step}),
             units=snapshot.units,
             settings=snapshot.settings,
+            length_unit=snapshot.length_unit * self._scale(snapshot),
             whole=snapshot.whole and self._cell is None and not (self._cluster or self._length_unit),
         )
 
@@ -226,7 +249,7 @@ class Trajectory:
             if (
                 cell is not None
                 and cells.is_cell(cell)
-                and np.all(_gaps(self._placed(snapshot.positions, snapshot), cell) < 2)
+                and np.all(empty_layers(self._placed(snapshot.positions, snapshot), cell) < 2)
             ):
                 raise InputError(
                     f"{where} is marked as not periodic, yet its atoms fill its cell. If it is periodic, set pbc or "
@@ -247,11 +270,6 @@ def _completed(cell: np.ndarray, periodic: tuple[bool, ...]) -> np.ndarray:
     cell, kept = cell.copy(), np.array(periodic)
     cell[~kept] = np.linalg.svd(cell[kept])[2][kept.sum() :]
     return cell
-
-
-def _gaps(positions: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """The empty space between the atoms and their images, along each direction."""
-    return (1 - np.ptp(positions @ np.linalg.inv(cell), axis=0)) * widths(cell)
 
 
 def _same(atoms: Atoms, other: Atoms) -> bool:

@@ -65,12 +65,14 @@ def snapshot_of(frame: Mapping[str, np.ndarray], units: Mapping[str, str], setti
         snapshot.cell = cell_from_parameters(np.where(lengths > 0, lengths, 1), frame["cell_angles"])
         snapshot.periodic = tuple(bool(periodic) for periodic in lengths > 0)  # the convention's mark
 
-    names = [name for name in frame if name in (*POSITIONS[:2], "velocities")]
+    names = [name for name in frame if name in POSITIONS[:2] or (name == "velocities" and "/" in units[name])]
     if settings is not None:
         names = [name for name, values in frame.items() if values.ndim == 2 and name not in ("cell", "rotation")]
     vectors = {name: converted(name) for name in names}
     if "scaled_coordinates" in frame and not vectors.keys() & POSITIONS and snapshot.cell is not None:
         vectors["coordinates"], snapshot.scaled = frame["scaled_coordinates"] @ snapshot.cell, True
+    if {"ix", "iy", "iz"} <= frame.keys() and "coordinates" in vectors and snapshot.cell is not None:
+        vectors[POSITIONS[1]] = vectors["coordinates"] + np.c_[frame["ix"], frame["iy"], frame["iz"]] @ snapshot.cell
     if "rotation" in frame and snapshot.cell is not None:
         vectors = {name: values @ frame["rotation"].T for name, values in vectors.items()}
         snapshot.cell = snapshot.cell @ frame["rotation"].T

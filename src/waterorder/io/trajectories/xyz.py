@@ -93,7 +93,7 @@ def _parse(comment: Comment, rows: list[str]) -> Snapshot:
         snapshot.length_unit = ipi_position_unit(line, BOHR)
         snapshot.positions *= snapshot.length_unit
         snapshot.cell = _ipi_cell(ipi[1], np.array(ipi[2].split(), float), ipi_unit(line, "cell", BOHR))
-    elif comment.keys.keys() & {"properties", "lattice", "pbc"}:
+    elif comment.is_lammps or comment.keys.keys() & {"properties", "lattice", "pbc"}:
         _read_keys(snapshot, comment)
     return snapshot
 
