@@ -1,7 +1,4 @@
-from waterorder.studies.data_size.plan import FORMAT_CODE
-from waterorder.studies.local_order.plan import DEEP_CODE
-from waterorder.studies.validation.plan import TESTS
-from waterorder.studies.validation.plan import ActivePlan
+from waterorder.studies.validation.active_learning.plan import TESTS, ActivePlan
 
 active = ActivePlan(settings, deep)
 if settings.active_learning.rounds:
@@ -27,11 +24,10 @@ rule active_sample:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: active.sample_cost(w.batch)),
+        **costs.resources(lambda w: sampling_cost(*active.batch(w.batch).runs)),
         **GPU,
     params:
-        settings=lambda w: active.sample_settings(w.batch),
-        code=code("active_sample.py", without=(*DEEP_CODE, "ase_calculator.py")),
+        **task(lambda w: active.batch(w.batch)),
     script:
         "../workflow/scripts/active_sample.py"
 
@@ -48,11 +44,10 @@ rule active_explore:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: active.explore_cost()),
+        **costs.resources(lambda w: active.exploration_cost()),
         **GPU,
     params:
-        settings=lambda w: active.explore_settings(int(w.number)),
-        code=code("active_explore.py"),
+        **task(lambda w: active.exploration(int(w.number))),
     script:
         "../workflow/scripts/active_explore.py"
 
@@ -69,10 +64,9 @@ rule active_label:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: active.label_cost(w.batch)),
+        **costs.resources(lambda w: deep.label_cost(w.batch, active.count(w.batch))),
     params:
-        settings=lambda w: active.label_settings(w.batch),
-        code=code("active_label.py", without=deep.unused_by_labeller("active")),
+        **task(lambda w: active.labelling(w.batch)),
     script:
         "../workflow/scripts/active_label.py"
 
@@ -94,8 +88,7 @@ rule active_fit:
         **costs.resources(lambda w: deep.fit_cost()),
         **GPU,
     params:
-        settings=lambda w: active.fit_settings(w.member),
-        code=code("active_fit.py", without=FORMAT_CODE),
+        **task(lambda w: active.training(w.member)),
     script:
         "../workflow/scripts/active_fit.py"
 
@@ -103,12 +96,10 @@ rule active_fit:
 rule active_learning_chapter:
     """Compare active, random and correlated sampling at equal numbers of labels."""
     input:
-        scores=["results/active/scores/{}_{}_{}.nc".format(*fit) for fit in active.fits()],
+        scores=["results/active/scores/{}_{}_{}.nc".format(*fit) for fit in active.study().fits],
         explorations=[f"results/active/frames/active_{n + 1}.nc" for n in range(settings.active_learning.rounds)],
     output:
         chapter="results/chapters/active_learning.html",
-        tables=expand("results/tables/active_{name}.csv", name=["errors", "rounds"]),
-        figure="results/figures/active_errors.png",
     log:
         "logs/active/chapter.log",
     conda:
@@ -117,11 +108,6 @@ rule active_learning_chapter:
     resources:
         **costs.resources(lambda w: costs.Cost()),
     params:
-        settings={
-            "fits": [list(fit) for fit in active.fits()],
-            "initial": settings.active_learning.initial,
-            "labeller": settings.deep_potential.labeller.described(),
-        },
-        code=code("active_chapter.py"),
+        **task(active.study()),
     script:
         "../workflow/scripts/active_chapter.py"

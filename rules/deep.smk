@@ -1,7 +1,4 @@
-from waterorder.studies.data_size.plan import FORMAT_CODE
-from waterorder.studies.data_size.plan import PUBLISHED_PARTS
-from waterorder.studies.data_size.plan import DeepPlan
-from waterorder.studies.local_order.plan import DEEP_CODE
+from waterorder.studies.data_size.plan import PUBLISHED_PARTS, DeepPlan, sampling_cost
 
 deep = DeepPlan(settings.deep_potential, settings.seed)
 
@@ -21,11 +18,10 @@ rule deep_sample:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: deep.sample_cost(w.run)),
+        **costs.resources(lambda w: sampling_cost(deep.sampling(w.run))),
         **GPU,
     params:
-        settings=lambda w: deep.run(w.run),
-        code=code("deep_sample.py", without=(*DEEP_CODE, "ase_calculator.py")),
+        **task(lambda w: deep.sampling(w.run)),
     script:
         "../workflow/scripts/deep_sample.py"
 
@@ -42,10 +38,9 @@ rule deep_label:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: deep.label_cost(w.run)),
+        **costs.resources(lambda w: deep.label_cost(w.run, len(range(*deep.labelling(w.run, w.block).frames)))),
     params:
-        settings=lambda w: deep.label_settings(w.run, w.block),
-        code=lambda w: code("deep_label.py", without=deep.unused_by_labeller(w.run)),
+        **task(lambda w: deep.labelling(w.run, w.block)),
     script:
         "../workflow/scripts/deep_label.py"
 
@@ -64,8 +59,7 @@ rule deep_download:
         "../envs/environment.yaml"
     threads: 1
     params:
-        settings=lambda w: deep.download_settings(w.part),
-        code=code("deep_download.py", without=FORMAT_CODE),
+        **task(lambda w: deep.download(w.part)),
     script:
         "../workflow/scripts/deep_download.py"
 
@@ -86,8 +80,7 @@ rule deep_data:
     resources:
         **costs.resources(lambda w: costs.Cost(seconds=300, megabytes=2000)),
     params:
-        settings=lambda w: deep.gather_settings(w.data),
-        code=code("deep_data.py", without=("stages/train.py", "fitting/scoring.py", "fitting/recipe.py")),
+        **task(lambda w: deep.gathering(w.data)),
     script:
         "../workflow/scripts/deep_data.py"
 
@@ -110,8 +103,7 @@ rule deep_fit:
         **costs.resources(lambda w: deep.fit_cost()),
         **GPU,
     params:
-        settings=lambda w: deep.fits[w.fit],
-        code=code("deep_fit.py", without=(*FORMAT_CODE, "fitting/checks.py")),
+        **task(lambda w: deep.fits[w.fit]),
     script:
         "../workflow/scripts/deep_fit.py"
 
@@ -119,12 +111,10 @@ rule deep_fit:
 rule deep_potential_chapter:
     """The data-size study's tables, figures and chapter of the report."""
     input:
-        fits=expand("results/deep/fits/{fit}.nc", fit=deep.fits),
+        **{name: deep.file_of(name, "fits") for name in deep.fits},
         data=expand("results/deep/data/{data}.nc", data=["main", "control"] if deep.runs["control"] else ["main"]),
     output:
         chapter="results/chapters/deep_potential.html",
-        tables=expand("results/tables/deep_{name}.csv", name=["control", "data", "folds", "frames_needed", "sweep"]),
-        figures=expand("results/figures/deep_{name}.png", name=["errors_by_size", "learning_curves", "parity"]),
     log:
         "logs/deep/chapter.log",
     conda:
@@ -133,15 +123,6 @@ rule deep_potential_chapter:
     resources:
         **costs.resources(lambda w: costs.Cost(seconds=120, megabytes=1500)),
     params:
-        settings={
-            "origin": deep.origin(),
-            "recipe": settings.deep_potential.training.recipe,
-            "control_labeller": settings.deep_potential.control.labeller.described(),
-            "targets": {
-                "force": settings.deep_potential.study.target_force_mev_per_angstrom,
-                "energy": settings.deep_potential.study.target_energy_mev_per_atom,
-            },
-        },
-        code=code("deep_chapter.py", without=FORMAT_CODE),
+        **task(deep.study()),
     script:
         "../workflow/scripts/deep_chapter.py"

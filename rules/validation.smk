@@ -1,8 +1,8 @@
-from waterorder.studies.local_order.plan import DEEP_CODE
-from waterorder.settings import BUILT_IN_POTENTIALS
-from waterorder.studies.validation.plan import ValidationPlan
+from waterorder.studies.validation.plan import chapter_cost, planned, segment_cost, segment_files
+from waterorder.studies.validation.preflight import check_files
 
-validation = or_exit(lambda: ValidationPlan(settings, deep))
+validation = or_exit(lambda: planned(settings, deep))
+or_exit(lambda: check_files(deep, validation))
 STUDY_CHAPTERS["validation"] = ["validation"] if validation.models else []
 STUDY_CHAPTERS["deep_potential"] += STUDY_CHAPTERS["validation"]
 
@@ -22,8 +22,7 @@ rule validation_start:
         **costs.resources(lambda w: costs.force_calls(6000, "ttm3f", "single", settings.validation.molecules)),
         **GPU,
     params:
-        settings=lambda w: validation.start_settings(w.start),
-        code=code("validation_start.py", without=("potentials/deep", "io/dp_model.py", "observables")),
+        **task(lambda w: validation.start(w.start)),
     script:
         "../workflow/scripts/validation_start.py"
 
@@ -31,9 +30,9 @@ rule validation_start:
 rule validation_run:
     """One segment of one model's run. If the model breaks down, the job succeeds and records when and why."""
     input:
-        start=lambda w: f"results/validation/start/{settings.validation.start(w.run)}.nc",
-        previous=lambda w: validation.segment_files(w.model, w.run)[: int(w.segment)][-1:],
-        model=lambda w: [validation.models[w.model].source] if validation.models[w.model].made else [],
+        start=lambda w: f"results/validation/start/{validation.start_name(w.run)}.nc",
+        previous=lambda w: segment_files(validation, w.model, w.run)[: int(w.segment)][-1:],
+        model=lambda w: [*filter(None, [validation.models[w.model].file])],
     output:
         samples="results/validation/runs/{model}/{run}/{segment}.nc",
     log:
@@ -42,11 +41,10 @@ rule validation_run:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: validation.segment_cost(w.model, w.run, w.segment)),
+        **costs.resources(lambda w: segment_cost(validation, w.model, w.run, w.segment)),
         **GPU,
     params:
-        settings=lambda w: validation.segment_settings(w.model, w.run, w.segment),
-        code=lambda w: code("validation_run.py", without=DEEP_CODE if w.model in BUILT_IN_POTENTIALS else ()),
+        **task(lambda w: validation.segments(w.model, w.run)[int(w.segment)]),
     script:
         "../workflow/scripts/validation_run.py"
 
@@ -55,29 +53,22 @@ rule validation_chapter:
     """Each model's properties and verdicts, and the data size from which each property has converged."""
     input:
         **{
-            f"{name}/{run}": validation.segment_files(name, run)
+            f"{name}/{run}": segment_files(validation, name, run)
             for name in validation.models
             for run in validation.runs(name)
         },
-        **{name: f"results/deep/fits/{name}.nc" for names in validation.tested_series().values() for name in names},
+        **{f"{name}.dp": model.file for name, model in validation.models.items() if model.file},
+        **{name: deep.file_of(name, "fits") for names in validation.series.values() for name in names},
     output:
         chapter="results/chapters/validation.html",
-        tables=expand(
-            "results/tables/validation_{name}.csv",
-            name=["convergence", "curves", "properties", "stability", "verdicts"],
-        ),
-        figures=expand(
-            "results/figures/validation_{name}.png", name=["density", "diffusion", "rdf", "rdf_error", "spectrum"]
-        ),
     log:
         "logs/validation/chapter.log",
     conda:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: validation.chapter_cost()),
+        **costs.resources(lambda w: chapter_cost(validation)),
     params:
-        settings=validation.chapter_settings(),
-        code=code("validation_chapter.py"),
+        **task(validation),
     script:
         "../workflow/scripts/validation_chapter.py"

@@ -1,13 +1,20 @@
-"""The validation rules: one tiny run of a classical model, and dry runs of the large plans."""
+"""The rules of the second paper: tiny runs in which every rule has a job, and dry runs of the large plans."""
 
 import re
+import shutil
 import subprocess
 import sys
+import tarfile
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
+
+from waterorder.io.labelled.reading import read_systems
+from waterorder.pipeline import ledger
 
 ROOT = Path(__file__).parents[2]
 
@@ -43,6 +50,49 @@ def test_a_model_that_blows_up_is_a_line_in_the_report(snakemake, tmp_path):
 
     assert not stability["stable"].any()
     assert "UNSTABLE after" in (tmp_path / "results/report.html").read_text()
+
+
+def test_frames_are_sampled_labelled_and_chosen_by_a_committee(snakemake, tmp_path, monkeypatch):
+    sampling = {"molecules": 8, "temperatures_k": 300, "densities_g_cm3": 1, "spacing_fs": 20, "equilibration_ps": 0}
+    sizes = {"initial_frames": 4, "frames_per_round": 2, "test_frames": 2, "exploration_ps": 0.1}
+    config = {
+        "deep_potential": {"sampling": sampling | {"frames_per_state": 2}, "training": {"steps": 200}},
+        "active_learning": {"rounds": 1, "committee": 2, **sizes},
+    }
+    targets = ["results/active/labelled/active_1.nc", "results/deep/labelled/T300_rho1/0000.nc"]
+    snakemake(config, *targets)
+    monkeypatch.chdir(tmp_path)
+    for sampling, member in product(("active", "random", "correlated"), (0, 1)):  # in place of six more trainings
+        copy = shutil.copy(
+            f"results/active/scores/initial_0_{member}.nc", f"results/active/scores/{sampling}_1_{member}.nc"
+        )
+        ledger.record([copy], finished=True)
+    snakemake(config, "results/chapters/active_learning.html", "--allowed-rules", "active_learning_chapter")
+    chosen, sampled = (read_systems(target)[0] for target in targets)
+
+    assert chosen.positions.shape == sampled.positions.shape == (2, 24, 3)
+    assert sampled.energies / 8 == pytest.approx([-0.1, -0.1], abs=0.25)  # bound by 0.45 eV, less the widened bonds
+    assert pd.read_csv("results/tables/active_rounds.csv")["median_disagreement_mev_per_angstrom"].item() > 1
+    assert pd.read_csv("results/tables/active_errors.csv")["labels"].tolist() == [4] * 8
+
+
+def test_the_published_set_is_taken_from_a_clone(snakemake, tmp_path):
+    (tmp_path / "clone/a").mkdir(parents=True)
+    arrays = {
+        "type": [0, 1, 1],
+        "box": [9 * np.eye(3).ravel()],
+        "energy": [-4.5],
+        "coord": [range(9)],
+        "force": [[0] * 9],
+    }
+    for name, values in arrays.items():
+        np.savetxt(tmp_path / f"{name}.raw", values)
+        with tarfile.open(tmp_path / f"clone/a/{name}.tar.xz", "w:xz") as archive:
+            archive.add(tmp_path / f"{name}.raw", f"{name}.raw")
+
+    snakemake({"deep_potential": {"data": "published", "published_source": "clone"}}, "results/deep/published/a.nc")
+
+    assert read_systems(tmp_path / "results/deep/published/a.nc")[0].energies.tolist() == [-4.5]
 
 
 def test_the_paper_preset_runs_512_molecules_for_two_nanoseconds(snakemake):

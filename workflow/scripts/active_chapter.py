@@ -1,9 +1,11 @@
-from pathlib import Path
-
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
+    from waterorder.io.frames import read_scalars
+    from waterorder.io.netcdf import read_dataset
+    from waterorder.studies.validation.active_learning.analysis import analyse
     from waterorder.studies.validation.active_learning.chapter import write_chapter
 
-    chapter, files = Path(snakemake.output.chapter), snakemake.input
-    write_chapter(files.scores, files.explorations, snakemake.params.settings, chapter.parents[1], chapter)
+    files = snakemake.input
+    found = analyse([*map(read_dataset, files.scores)], [*map(read_scalars, files.explorations)], task)
+    write_chapter(found, task, snakemake.output.chapter)

@@ -1,8 +1,7 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
     from waterorder.io.frames import write_frames
-    from waterorder.studies.validation.active_learning.exploration import explored
+    from waterorder.studies.validation.active_learning.jobs import explored
 
-    settings = snakemake.params.settings
-    write_frames(explored(settings, snakemake.input.committee), snakemake.output.frames, settings)
+    write_frames(explored(task, snakemake.input.committee), snakemake.output.frames, task.settings())

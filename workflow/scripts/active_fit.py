@@ -1,7 +1,9 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
-    from waterorder.studies.validation.active_learning.fit import fit
+with job(snakemake) as task:
+    from waterorder.io.netcdf import write_dataset
+    from waterorder.studies.validation.active_learning.jobs import fit
 
-    tests = {"thermal": snakemake.input.thermal, "widened": snakemake.input.widened}
-    fit(snakemake.input.data, tests, snakemake.params.settings, snakemake.output.model, snakemake.output.scores)
+    files = snakemake.input
+    scores = fit(files.data, {"thermal": files.thermal, "widened": files.widened}, task, snakemake.output.model)
+    write_dataset(scores, snakemake.output.scores, task.settings())

@@ -1,7 +1,7 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
     from waterorder.io.frames import write_frames
-    from waterorder.studies.validation.active_learning.batches import sampled
+    from waterorder.studies.validation.active_learning.jobs import sampled
 
-    write_frames(sampled(snakemake.params.settings), snakemake.output.frames, snakemake.params.settings)
+    write_frames(sampled(task), snakemake.output.frames, task.settings())

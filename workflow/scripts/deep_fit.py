@@ -1,6 +1,8 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
+    from waterorder.io.netcdf import write_dataset
     from waterorder.studies.data_size.jobs import fit
 
-    fit(snakemake.input.data, snakemake.params.settings, snakemake.output.model, snakemake.output.scores)
+    files = snakemake.output
+    write_dataset(fit(snakemake.input.data, task, files.model), files.scores, task.settings())

@@ -1,7 +1,7 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
     from waterorder.io.frames import water_frames, write_frames
     from waterorder.studies.data_size.labelling import sample
 
-    write_frames(water_frames(*sample(snakemake.params.settings)), snakemake.output.frames, snakemake.params.settings)
+    write_frames(water_frames(*sample(task)), snakemake.output.frames, task.settings())

@@ -1,8 +1,8 @@
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
     from waterorder.studies.validation.jobs import run_segment
 
-    settings, files = snakemake.params.settings, snakemake.input
-    model, previous = settings["potential"] or files.model[0], next(iter(files.previous), None)
-    run_segment(settings, model, files.start, previous, snakemake.output.samples)
+    files = snakemake.input
+    potential = task.potential.potential if task.potential else files.model[0]
+    run_segment(task, potential, files.start, next(iter(files.previous), None), snakemake.output.samples)

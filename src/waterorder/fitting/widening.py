@@ -4,17 +4,12 @@ import numpy as np
 from jaxtyping import Float
 
 from waterorder.core.system import by_molecule
-from waterorder.dynamics.simulation import Simulation
 
-Frames = Float[np.ndarray, "frame atom 3"]  # of water ordered O, H, H, with whole molecules
+Frames = Float[np.ndarray, "frame atom 3"]  # of pure water, with whole molecules
 
 BOND_SPREAD = 0.071  # Å, and
 ANGLE_SPREAD = 8.0  # degrees: the standard deviations in the SCAN set of Torres et al.
 _FARTHEST = 3.5  # standard deviations, beyond which a length or an angle is held
-
-
-def snapshots(simulation: Simulation, frames: int, every: int) -> Frames:
-    return np.concatenate([chunk["coordinates"] for chunk in simulation.record(frames * every, every)])
 
 
 def widened(
@@ -35,12 +30,10 @@ def widened(
     def unit(vectors: np.ndarray) -> np.ndarray:
         return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
-    molecules = by_molecule(frames)
-    bonds = molecules[:, :, 1:] - molecules[:, :, :1]
+    oxygens, hydrogens = np.split(by_molecule(frames), [1], axis=2)
+    bonds = hydrogens - oxygens
     first, second = np.split(unit(bonds), 2, axis=2)
     lengths = spread(np.linalg.norm(bonds, axis=-1, keepdims=True), bond_spread)
     half = spread(np.arccos(np.sum(first * second, axis=-1, keepdims=True)), np.radians(angle_spread)) / 2
     directions = np.cos(half) * unit(first + second) + np.array([[1], [-1]]) * np.sin(half) * unit(first - second)
-    return np.concatenate([molecules[:, :, :1], molecules[:, :, :1] + lengths * directions], axis=2).reshape(
-        frames.shape
-    )
+    return np.concatenate([oxygens, oxygens + lengths * directions], axis=2).reshape(frames.shape)

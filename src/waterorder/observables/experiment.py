@@ -5,19 +5,22 @@ import numpy as np
 from waterorder.observables.blocks import Variables, measured
 
 # Ambient g_OO by X-rays (Skinner et al., J. Chem. Phys. 138, 074506), and g_OH and g_HH by neutrons and X-rays (Soper,
-# ISRN Phys. Chem. 2013, 279463): height, its error where one is published, and place in Å.
+# ISRN Phys. Chem. 2013, 279463): height, its error and place in Å. Two errors are half the gap between those sources.
 EXTREMA = {
     "g_oo_first_peak": (2.57, 0.05, 2.80),
-    "g_oo_first_minimum": (0.84, 0.0, 3.47),
-    "g_oo_second_peak": (1.12, 0.0, 4.51),
+    "g_oo_first_minimum": (0.84, 0.02, 3.47),
+    "g_oo_second_peak": (1.12, 0.005, 4.51),
     "g_oh_first_peak": (1.04, 0.0, 1.86),
     "g_oh_second_peak": (1.48, 0.0, 3.27),
     "g_hh_first_peak": (1.34, 0.0, 2.43),
     "g_hh_second_peak": (1.17, 0.0, 3.84),
 }
+CURVE_DOUBT = 8.6  # %: the deviation of the two sources' g_OO from each other
 AMBIENT = (290.0, 305.0)  # K, where those hold
 ICE_DENSITY = 0.91672  # g/cm³ at melting (IAPWS 2006)
 NEAR_MELTING = (263.0, 274.0)  # K
+DENSITY_MAXIMUM = 277.13  # K
+DIMER = (-0.218, 2.91)  # eV and Å: the well of the dimer by coupled-cluster theory, from the S22 set in ase.data
 DENSITIES = {
     253.15: 0.99355,
     273.15: 0.99984,

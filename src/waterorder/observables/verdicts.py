@@ -1,75 +1,77 @@
-"""Whether a model's properties match a reference, given their errors, and from how much training data they do.
+"""Whether a property matches a standard, given their errors.
 
-A property agrees only if its whole 95% interval lies within the tolerance, and differs only if the whole interval lies
-outside. So a short run gives "undecided", and never a pass.
+It agrees only if the whole 95% interval of its deviation lies within the tolerance, and differs only if the whole
+interval lies outside. An experiment's own uncertainty, which no longer run can shrink, widens the tolerance instead.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from waterorder.observables.blocks import COVERAGE
+from waterorder.core.series import COVERAGE
 
-AGREES, DIFFERS, UNDECIDED, UNSTABLE = "agrees", "differs", "undecided", "unstable"
-_REACH = 6.0  # Å: further out, every curve is near 1 and would dilute the comparison
-_LEAST_G = 0.5  # below it, a relative error says little
+AGREES, DIFFERS, UNDECIDED, TOO_SHORT, UNSTABLE = "agrees", "differs", "undecided", "too short", "unstable"
+FUSED = {"g_oo": 1.9, "g_oh": 0.8, "g_hh": 0.9}  # Å: no two molecules of sound water have atoms as close
+REACH = 6.0  # Å: further out, every curve is near 1 and would dilute the comparison
+_GROSS = 8  # a gap of so many times the scatter within a run is real, however short the run is
 _INDEPENDENT_POINTS = 8  # of a curve's noise: about one for each shell and each gap
 
 
 class Deviation(NamedTuple):
-    value: float
-    least: float  # the 95% interval of its size; NaN if the errors cannot be trusted
-    most: float
+    value: float = np.nan
+    least: float = np.nan  # the 95% interval of its size. A run too short for errors has no upper end.
+    most: float = np.nan
+    allowance: float = 0.0  # the 95% uncertainty of a measured standard
 
     def verdict(self, tolerance: float) -> str:
-        return AGREES if self.most <= tolerance else DIFFERS if self.least > tolerance else UNDECIDED
+        limit = tolerance + self.allowance
+        if self.least > limit:
+            return DIFFERS
+        return TOO_SHORT if np.isnan(self.most) else AGREES if self.most <= limit else UNDECIDED
+
+    def lengthening(self, tolerance: float) -> float:
+        """How many times as long the runs should be for a verdict. No run resolves a value right at the tolerance."""
+        gap = max(abs(tolerance + self.allowance - abs(self.value)), tolerance / 2)
+        return max(((self.most - abs(self.value)) / gap) ** 2, 2.0)
 
 
-def deviation(results: xr.Dataset, reference: xr.Dataset, name: str, relative: bool) -> Deviation:
-    """Of one number, or the rms relative deviation of a g(r). Relative ones are in percent."""
-    if results[name].dims:
-        found = _of_curve(*relative_error(results, reference, name)[1:])
+def of_number(results: xr.Dataset, standard: xr.Dataset, name: str, relative: bool, measured: bool) -> Deviation:
+    """In percent if `relative`. A `measured` standard is an experiment."""
+    expected, doubt = float(standard[name]), float(standard[f"{name}_error"])
+    scale = 100 / expected if relative else 1
+    value = scale * (float(results[name]) - expected)
+    runs = [results] if measured else [results, standard]
+    margins = np.array([COVERAGE * float(run[f"{name}_error"]) for run in runs])
+    bounds = np.where(np.isnan(margins), [_GROSS * run[name].attrs.get("spread", np.nan) for run in runs], margins)
+    least, most = abs(value) - scale * np.linalg.norm(bounds), abs(value) + scale * np.linalg.norm(margins)
+    return Deviation(value, float(np.maximum(least, 0)), float(most), COVERAGE * scale * doubt if measured else 0.0)
+
+
+def of_curve(results: xr.Dataset, standard: xr.Dataset, name: str, allowance: float | None = None) -> Deviation:
+    """The rms of `difference` over a whole g(r), less its noise. An experiment comes with its least `allowance`.
+
+    The empty core adds its differences but not its length. Fused molecules differ, however few they are.
+    """
+    r, values, own, others = difference(results, standard, name)
+    filled = np.sum(r > r[np.argmax(np.interp(r, standard["r"], np.nan_to_num(standard[name])) > 0.5)])
+    total, noise, doubt = (np.sum(part**2) / max(filled, 1) for part in (values, own, others))
+    if allowance is None:
+        noise, allowance = noise + doubt, 0.0
     else:
-        value, expected = float(results[name]), float(reference[name])
-        errors = float(results[f"{name}_error"]), float(reference[f"{name}_error"])
-        if relative:
-            found = _of_number(
-                100 * (value / expected - 1), 100 * np.hypot(*np.multiply(errors, [1, value / expected])) / expected
-            )
-        else:
-            found = _of_number(value - expected, np.hypot(*errors))
-    provisional = any(source[name].attrs.get("provisional") for source in (results, reference))
-    return Deviation(found.value, np.nan, np.nan) if provisional else found
+        allowance = max(allowance, COVERAGE * np.sqrt(doubt))
+    square = max(total - np.nan_to_num(noise), 0)
+    if results[name].sel(r=slice(FUSED[name])).sum() > 0:
+        return Deviation(np.sqrt(square), np.inf, np.inf, allowance)
+    margin = COVERAGE * np.sqrt((4 * square + 2 * noise) * noise / _INDEPENDENT_POINTS)
+    value, least, most = np.sqrt(np.maximum([square, square - margin, square + margin], 0))
+    return Deviation(value, least, most, allowance)
 
 
-def relative_error(results: xr.Dataset, reference: xr.Dataset, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Distances, and a g(r)'s relative error with its standard error there, in percent."""
-    r, known = results["r"].values, reference["r"].values
-    expected, doubt = (np.interp(r, known, reference[key].values, np.nan, np.nan) for key in (name, f"{name}_error"))
-    kept = (expected > _LEAST_G) & (r < _REACH)
-    errors = np.hypot(results[f"{name}_error"].values, doubt)
-    return r[kept], 100 * (results[name].values[kept] / expected[kept] - 1), 100 * errors[kept] / expected[kept]
-
-
-def _of_number(value: float, error: float) -> Deviation:
-    return Deviation(value, np.maximum(abs(value) - COVERAGE * error, 0), abs(value) + COVERAGE * error)
-
-
-def _of_curve(values: np.ndarray, errors: np.ndarray) -> Deviation:
-    """Noise adds its own mean square to that of the difference, so it is taken off."""
-    if not len(values):
-        return Deviation(np.nan, np.nan, np.nan)
-    noise = np.nan_to_num(np.mean(errors**2))
-    square = max(np.mean(values**2) - noise, 0)
-    margin = COVERAGE * np.sqrt((4 * square + 2 * noise) * np.mean(errors**2) / _INDEPENDENT_POINTS)
-    return Deviation(*np.sqrt(np.maximum([square, square - margin, square + margin], 0)))
-
-
-def convergence(verdicts: Mapping[int, str]) -> tuple[int | None, int | None]:
-    """From the verdicts of smaller data sizes against the largest: the size from which all agree, and the largest size
-    that differs or is unstable."""
-    doubtful = max((size for size, verdict in verdicts.items() if verdict != AGREES), default=0)
-    failing = max((size for size, verdict in verdicts.items() if verdict in (DIFFERS, UNSTABLE)), default=None)
-    return min((size for size in verdicts if size > doubtful), default=None), failing
+def difference(results: xr.Dataset, standard: xr.Dataset, name: str) -> np.ndarray:
+    """Rows of r, of a g(r) less the standard's, and of the errors of both, in percent of the standard's or of 1."""
+    own = results[[name, f"{name}_error"]].dropna("r", subset=[name]).sel(r=slice(REACH))
+    known = standard[[name, f"{name}_error"]].dropna("r", subset=[name])
+    expected, doubt = (np.interp(own["r"], known["r"], known[key], 0, np.nan) for key in (name, f"{name}_error"))
+    rows = 100 * np.array([own[name] - expected, own[f"{name}_error"], doubt]) / np.maximum(expected, 1)
+    return np.vstack([own["r"], rows])[:, np.isfinite(expected)]

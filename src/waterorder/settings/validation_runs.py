@@ -3,25 +3,31 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from waterorder.core import limits
 from waterorder.core.errors import suggestion
-from waterorder.dynamics.ice_lattice import ICE_DENSITY, ice_repeats
+from waterorder.dynamics.ice_lattice import ice_repeats
+from waterorder.io.models.naming import is_file, named
+from waterorder.potentials.registry import BUILT_IN
+from waterorder.settings.deep_potential import Beads
 from waterorder.settings.sampling import File, Temperature, existing
 from waterorder.settings.section import Section
 
 FRAME_SPACING = 100.0  # fs
-MODEL_NAMES = ("potential", "ttm3f", "qtip4pf", "trained", "smallest", "sweep", "fixed", "correlated", "active")
+SEVERAL = ("sweep", "fixed", "seeds", "correlated")
+MODEL_NAMES = ("potential", "labeller", "trained", "smallest", "active", *SEVERAL, *BUILT_IN)
 _MOST_SEGMENTS = 200  # Snakemake walks a chain of jobs by recursion
 
 
-def _model(name: str) -> str:
-    if name.endswith(".dp"):
-        return existing(name)
-    if name not in MODEL_NAMES:
-        raise ValueError(f"'{name}' is neither known nor a .dp file. {suggestion(name.lower(), MODEL_NAMES)}")
-    return name
+def _model(entry: Any) -> Any:
+    if isinstance(entry, str) and entry not in MODEL_NAMES:
+        if not is_file(entry):
+            raise ValueError(f"'{entry}' is neither known nor a model's file. {suggestion(entry.lower(), MODEL_NAMES)}")
+        return existing(entry)
+    if isinstance(entry, dict):
+        named(entry)
+    return entry
 
 
 def _whole_frames(picoseconds: float) -> float:
@@ -34,7 +40,7 @@ def _frames(picoseconds: float) -> int:
     return round(1000 * picoseconds / FRAME_SPACING)
 
 
-Model = Annotated[str, AfterValidator(_model)]
+Model = Annotated[str | dict[str, Any], BeforeValidator(_model)]
 Wait = Annotated[NonNegativeFloat, AfterValidator(_whole_frames)]
 Duration = Annotated[Wait, Field(ge=1)]
 
@@ -69,16 +75,19 @@ class Tolerances(Section):
     structure_percent: PositiveFloat = 3.0
     density_percent: PositiveFloat = 1.0
     diffusion_percent: PositiveFloat = 15.0
+    low_density_share: PositiveFloat = 0.03
+    density_maximum_k: PositiveFloat = 10.0
     band_per_cm: PositiveFloat = 20.0
     drift_mev_per_molecule_ps: PositiveFloat = 0.1
 
 
 class ValidationSettings(Section):
     models: list[Model] = Field(default=["potential", "ttm3f", "smallest", "trained"])
-    densities_for: Literal["reference", "all"] = "reference"
+    densities_for: Literal["reference", "pair", "all"] = "pair"
     reference: Model | None = None
     molecules: Annotated[int, Field(ge=32, le=limits.BOX_MOLECULES)] = 64
-    timestep_fs: Annotated[float, Field(ge=0.05, le=2)] = 0.5
+    timestep_fs: Annotated[float, Field(ge=0.05, le=2)] | None = None
+    beads: Beads = 1
     thermostat_time_fs: Annotated[float, Field(gt=2 * limits.THERMOSTAT_STEPS)] = 100.0
     pressure_bar: Annotated[float, Field(gt=limits.PRESSURE[0], le=limits.PRESSURE[1])] = 1.0
     segment_ps: Duration = 100.0
@@ -90,18 +99,13 @@ class ValidationSettings(Section):
 
     @model_validator(mode="after")
     def _runs_divide(self) -> Self:
-        if not math.isclose(self.every * self.timestep_fs, FRAME_SPACING):
+        if self.timestep_fs and abs(math.remainder(FRAME_SPACING, self.timestep_fs)) > 1e-9:
             raise ValueError(f"timestep_fs must divide {FRAME_SPACING:g} fs. Try 0.5")
-        if max(len(self.segments(run)) for run in self.runs) > _MOST_SEGMENTS:
+        if max(map(self.duration_ps, self.runs)) > _MOST_SEGMENTS * self.segment_ps:
             raise ValueError(f"a run would be a chain of over {_MOST_SEGMENTS} jobs. Raise segment_ps")
-        if self.reference in ("sweep", "fixed", "correlated"):
+        if self.reference in SEVERAL:
             raise ValueError(f"reference must be one model, and '{self.reference}' is several")
         return self
-
-    @property
-    def every(self) -> int:
-        """Steps between frames."""
-        return round(FRAME_SPACING / self.timestep_fs)
 
     @property
     def runs(self) -> dict[str, float]:
@@ -111,34 +115,17 @@ class ValidationSettings(Section):
         return {"liquid": self.liquid.temperature_k} | densities | ice
 
     def duration_ps(self, run: str) -> float:
-        return self._part(run).equilibration_ps + self._part(run).production_ps
+        return self.part(run).equilibration_ps + self.part(run).production_ps
 
-    def segments(self, run: str) -> range:
-        return range(math.ceil(_frames(self.duration_ps(run)) / _frames(self.segment_ps)))
+    def segments(self, run: str) -> list[range]:
+        """The frames of each job of a run, counted from its start."""
+        frames, size = range(_frames(self.duration_ps(run))), _frames(self.segment_ps)
+        return [frames[first : first + size] for first in frames[::size]]
 
-    def start(self, run: str) -> str:
-        """The name of the box that a run starts from."""
-        return "ice" if run == "ice" else f"T{self.runs[run]:.10g}"
+    def equilibration_frames(self, run: str) -> int:
+        return _frames(self.part(run).equilibration_ps)
 
-    def start_settings(self, start: str) -> dict[str, Any]:
-        if start == "ice":
-            return {"phase": "ice", "molecules": self.ice.molecules, "density_g_cm3": ICE_DENSITY}
-        state = {"density_g_cm3": self.liquid.density_g_cm3, "temperature_k": float(start[1:])}
-        return {"phase": "liquid", "molecules": self.molecules} | state
-
-    def segment_settings(self, run: str, segment: int) -> dict[str, Any]:
-        frames = range(_frames(self.duration_ps(run)))[segment * _frames(self.segment_ps) :][: _frames(self.segment_ps)]
-        return {
-            "phase": "ice" if run == "ice" else "liquid",
-            "temperature_k": self.runs[run],
-            "pressure_bar": None if run == "liquid" else self.pressure_bar,
-            **self.model_dump(include={"timestep_fs", "thermostat_time_fs"}),
-            "every": self.every,
-            "equilibration_frames": _frames(self._part(run).equilibration_ps),
-            "frames": [frames.start, frames.stop],
-        }
-
-    def _part(self, run: str) -> LiquidRun | DensityRuns | IceRun:
+    def part(self, run: str) -> LiquidRun | DensityRuns | IceRun:
         return self.liquid if run == "liquid" else self.ice if run == "ice" else self.density
 
 

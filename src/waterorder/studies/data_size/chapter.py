@@ -1,153 +1,149 @@
 """The report's chapter on deep potentials: the data, errors against its size, the folds and the correlated control."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from waterorder.fitting.data import Labelled
-from waterorder.fitting.splitting import memory
-from waterorder.io.labelled.reading import read_systems
-from waterorder.io.netcdf import read_dataset
 from waterorder.pipeline.page import Chapter
-from waterorder.studies.data_size import figures as deep_figures
-from waterorder.studies.data_size.figures import ENERGY, ERRORS, FORCE
-from waterorder.studies.data_size.subsets import Need, frames_needed
+from waterorder.studies.data_size import figures
+from waterorder.studies.data_size.analysis import ENERGY, FARTHEST, FORCE, Need
+from waterorder.studies.data_size.tasks import DataSizeStudy
 
-_HEADINGS = {
-    "energy_rmse_mev_per_atom": "energy RMSE (meV/atom)",
-    "energy_mae_mev_per_atom": "energy MAE (meV/atom)",
-    "force_rmse_mev_per_angstrom": "force RMSE (meV/Å)",
-    "force_mae_mev_per_angstrom": "force MAE (meV/Å)",
+_TEST_ERRORS = {
+    f"test_{ENERGY}": "energy RMSE (meV/atom)",
+    "test_energy_mae_mev_per_atom": "energy MAE (meV/atom)",
+    f"test_{FORCE}": "force RMSE (meV/Å)",
+    "test_force_mae_mev_per_angstrom": "force MAE (meV/Å)",
 }
+_TARGETS = {FORCE: "The force target of {:g} meV/Å", ENERGY: "The energy target of {:g} meV/atom"}
 
 
-def write_chapter(
-    fit_files: Sequence[str], data_files: Sequence[str], settings: Mapping[str, Any], path: str | Path
-) -> None:
-    """`data_files` are the main data set and, if there is a control, its data."""
-    fits = {Path(file).stem: read_dataset(file) for file in fit_files}
-    table = pd.DataFrame([_row(name, fit) for name, fit in fits.items()])
+def write_chapter(found: xr.Dataset, task: DataSizeStudy, path: str | Path) -> None:
     chapter = Chapter("Deep potentials: how much data?", Path(path).parents[1])
-    sweep = table[table.kind.isin(["scaled", "fixed"])].sort_values(["kind", "frames"]).dropna(axis=1)
-    _summary(chapter, sweep, settings)
-    _data(chapter, [read_systems(file) for file in data_files], settings["origin"])
-    _sweep(chapter, sweep, fits)
+    table = _over(found, "model")
+    sweep = table[table.kind.isin(["scaled", "fixed"])].sort_values(["kind", "frames", "repeat"]).dropna(axis=1)
+    _answer(chapter, sweep[sweep.kind == "fixed"], _over(found, "error", "needed_"))
+    _data(chapter, _over(found, "source", "source_"), task.origin)
+    _sweep(chapter, sweep, found)
     _folds(chapter, table[table.kind == "fold"].reindex(columns=sweep.columns))
-    _control(chapter, table[table.kind.isin(["consecutive", "decorrelated"])], settings["control_labeller"])
+    _control(chapter, table[table.kind.isin(["consecutive", "decorrelated"])], task.control_labeller.described())
     chapter.write(path)
 
 
-def _row(name: str, fit: xr.Dataset) -> dict[str, Any]:
-    about = {key: fit.attrs[key] for key in ("kind", "fraction", "frames", "test_frames", "fitting")}
-    errors = {str(key): float(fit[key]) for key in fit if not fit[key].ndim}
-    return {"model": name, **about, "steps": int(fit.step[-1]), **errors}
+def _over(found: xr.Dataset, dimension: str, prefix: str = "") -> pd.DataFrame:
+    table = found[[name for name in found if found[name].dims == (dimension,)]].to_dataframe().reset_index()
+    return table.rename(columns=lambda name: name.removeprefix(prefix))
 
 
 def _shown(table: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     """Some columns under their headings, with three digits of each error."""
-    rounded = table[list(columns)].map(
-        lambda cell: f"{cell:#.3g}".rstrip(".") if isinstance(cell, float) and cell < 1e3 else cell
-    )
-    return rounded.map(lambda cell: f"{cell:.0f}" if isinstance(cell, float) else cell).rename(columns=columns)
+
+    def rounded(cell: object) -> object:
+        return format(cell, "#.3g" if cell < 999 else ".0f").rstrip(".") if isinstance(cell, float) else cell
+
+    return table[list(columns)].map(rounded, na_action="ignore").rename(columns=columns)
 
 
-def _test_errors() -> dict[str, str]:
-    return {f"test_{name}": _HEADINGS[name] for name in ERRORS}
-
-
-def _summary(chapter: Chapter, sweep: pd.DataFrame, settings: Mapping[str, Any]) -> None:
-    fixed = sweep[sweep.kind == "fixed"]
-    full = fixed[fixed.model == "full"].iloc[0]
-    lines = [
-        f"Trained on {full.frames} frames ({settings['recipe']} recipe, {full.steps} steps), deep/models/full.dp "
-        f"misses {full.test_frames} held-out frames by {full[f'test_{FORCE}']:.1f} meV/Å and "
-        f"{full[f'test_{ENERGY}']:.2f} meV/atom (RMSE)."
+def _answer(chapter: Chapter, fixed: pd.DataFrame, needs: pd.DataFrame) -> None:
+    full = fixed.set_index("model").loc["full"]
+    sentences = [
+        f"Trained on {full.frames} frames for {full.steps} steps, deep/models/full.dp misses {full.test_frames} "
+        f"held-out frames by {full[f'test_{FORCE}']:.0f} meV/Å and {full[f'test_{ENERGY}']:.2f} meV/atom (RMSE)."
     ]
-    needs = []
-    for name, error, unit in (("force", FORCE, "meV/Å"), ("energy", ENERGY, "meV/atom")):
-        target = settings["targets"][name]
-        need = frames_needed(fixed.frames.to_numpy(), fixed[f"test_{error}"].to_numpy(), target)
-        needs.append({"error": error, "target": target, **need._asdict()})
-        line = f"The {name} target of {target:g} {unit} {_verdict(need, full.frames, len(fixed))}"
-        if full[f"train_{error}"] > target:
-            line += " Even the training frames miss it, so the steps or the network are a limit: raise those first."
-        lines.append(line)
-    lines.append(
-        "These counts hold for this recipe and this number of steps. A low error does not prove a model stable."
-    )
-    chapter.bullets(lines)
-    chapter.csv("deep_frames_needed", pd.DataFrame(needs))
+    if (needs.basis == "withheld").all():
+        unfinished = f"{sum(~fixed.converged)} of {len(fixed)} trainings stopped before their error levelled off"
+        reason = "each size was trained with one seed" if fixed.converged.all() else unfinished
+        sentences.append(f"How many frames are needed is not known, because {reason}.")
+        chapter.limit(
+            "How many frames an error target needs. That takes converged trainings with several seeds: set "
+            "deep_potential.training.steps and deep_potential.study.seeds to null."
+        )
+    else:
+        for row in needs.itertuples():
+            need = Need(*(getattr(row, name) for name in Need._fields))
+            sentences.append(f"{_TARGETS[str(row.error)].format(row.target)} {_worded(need, fixed.frames)}")
+        chapter.limit(
+            f"What another network or other test frames would need. The intervals are over {fixed.repeat.max()} seeds "
+            f"of the {full.recipe} recipe, each with its own choice of training frames."
+        )
+    chapter.answer(" ".join(sentences))
+    chapter.limit("Whether a model is stable in a simulation. A low test error does not prove that.")
+    chapter.csv("deep_frames_needed", needs[["error", "target", *Need._fields]].replace(np.inf, np.nan))
 
 
-def _verdict(need: Need, largest: int, sizes: int) -> str:
-    if need.basis == "at most":
-        return f"is met already with {need.frames:.0f} frames, the fewest tried."
-    if need.basis == "out of reach":
-        more = "ten times as many would not do, by the trend" if sizes > 1 else "one size shows no trend"
-        return f"is not met with {largest} frames, and {more}."
-    about = f"about {float(f'{need.frames:.2g}'):.0f} frames"
-    if need.basis == "interpolated":
-        return f"takes {about}, by interpolation."
-    return f"is not met with {largest} frames. A power law suggests {about}, or more, since errors level off."
+def _worded(need: Need, sizes: pd.Series) -> str:
+    def about(frames: float) -> str:
+        if frames == sizes.min():
+            return f"{frames:.0f} or fewer"
+        return f"{float(f'{frames:.2g}'):.0f}" if np.isfinite(frames) else f"over {FARTHEST * sizes.max()}"
+
+    if need.most <= sizes.min():
+        return f"is met already with {sizes.min()} frames, the fewest tried."
+    if sizes.nunique() == 1:
+        return f"is not reliably met with {sizes.max()} frames, and one size shows no trend."
+    trend = ", if the trend goes on" if need.frames > sizes.max() else ""
+    interval = f" (95% interval: {about(need.least)} to {about(need.most)})" if np.isfinite(need.least) else ""
+    hedge = "about " if sizes.min() < need.frames < np.inf else ""
+    return f"takes {hedge}{about(need.frames)} frames{interval}{trend}."
 
 
-def _data(chapter: Chapter, sets: Sequence[Sequence[Labelled]], origin: str) -> None:
-    rows = [
-        (system.name, name, len(system), len(system.symbols), *(times := memory(system)), len(system) / times.stride)
-        for name, systems in zip(("main", "control"), sets, strict=False)
-        for system in systems
-    ]
-    columns = {
-        "source": "source",
-        "set": "set",
-        "frames": "frames",
-        "atoms": "atoms",
+def _data(chapter: Chapter, sources: pd.DataFrame, origin: str) -> None:
+    table = sources.assign(source=sources.pop("name"))
+    main = table[table["set"] == "main"]
+    headings = {name: name for name in ("source", "set", "frames", "atoms")} | {
         "energy_correlation_frames": "τ of the energy",
         "structure_correlation_frames": "τ of the structure",
         "effective_frames": "effective size",
     }
-    table = pd.DataFrame(rows, columns=list(columns))
-    main = table[table["set"] == "main"]
     chapter.heading("The data")
     chapter.text(
         f"{origin} The {main.frames.sum()} frames are worth about {main.effective_frames.sum():.0f} independent ones."
     )
     chapter.table(
-        _shown(table, columns).replace("nan", None),
-        "Integrated autocorrelation times τ in frames (0.5 for independent frames), and frames / 2τ for the longer. "
-        "A source shorter than about 20 τ has even fewer independent frames than shown. Test frames are held out in "
-        "blocks, with a gap where frames are correlated.",
+        _shown(table, headings),
+        "τ is an integrated autocorrelation time in frames, and is 0.5 for independent frames. The effective size is "
+        "the number of frames over twice the longer τ. A source shorter than about 20 τ has even fewer independent "
+        "frames than shown. Test frames are held out in blocks, with a gap where frames are correlated.",
         folded=len(table) > 20,
     )
     chapter.csv("deep_data", table)
 
 
-def _sweep(chapter: Chapter, sweep: pd.DataFrame, fits: Mapping[str, xr.Dataset]) -> None:
+def _sweep(chapter: Chapter, sweep: pd.DataFrame, found: xr.Dataset) -> None:
+    fixed = sweep.query("kind == 'fixed' and repeat == 1").model.tolist()
     chapter.heading("Errors against the size of the training set")
-    shown = dict.fromkeys(["full", *sweep[sweep.kind == "scaled"].model[:1]])
-    chapter.figure(
-        "deep_parity",
-        deep_figures.parity({name: fits[name] for name in shown}),
-        "Predictions against labels, for a sample of the training and the test frames.",
+    chapter.terms(
+        {
+            "RMSE, MAE": "The root-mean-square and the mean absolute difference between predictions and labels.",
+            "fixed network": "The same network at every size, so that only the data changes.",
+            "scaled network": "A fitting network that grows with the data, as in Gomes-Filho et al. (2023).",
+        }
     )
     chapter.figure(
         "deep_errors_by_size",
-        deep_figures.by_size(sweep),
-        "Test errors. The scaled network grows with the data, as in the paper. The fixed one isolates the data.",
+        figures.by_size(found.sel(model=sweep.model.tolist())),
+        "Errors on held-out frames. Where there are several seeds, the bars span them.",
+        key=True,
     )
-    about = {"model": "model", "frames": "frames", "fitting": "fitting network"}
+    about = {"model": "model", "frames": "frames", "fitting": "fitting network", "converged": "converged"}
+    worded = sweep.assign(converged=sweep.converged.map({True: "yes", False: "no"}))
     chapter.table(
-        _shown(sweep, about | _test_errors() | {f"train_{FORCE}": "training force RMSE"}),
+        _shown(worded, about | _TEST_ERRORS | {f"train_{FORCE}": "training force RMSE"}),
         "Errors on one set of held-out frames. For comparison, Gomes-Filho et al. (2023) reach 0.53 meV/atom and "
         "46 meV/Å with 16,200 SCAN frames and 2,000,000 steps.",
     )
     chapter.csv("deep_sweep", sweep)
     chapter.figure(
+        "deep_parity",
+        figures.parity(found.sel(model=list(dict.fromkeys([fixed[0], "full"])))),
+        "Prediction minus label on held-out frames, for the fixed network with the least and the most data.",
+    )
+    chapter.figure(
         "deep_learning_curves",
-        deep_figures.learning({name: fits[name] for name in sweep[sweep.kind == "fixed"].model}),
+        figures.learning(found.sel(model=fixed)),
         "Errors of the fixed network during training, on a few training (dashed) and test (solid) frames.",
     )
 
@@ -155,12 +151,10 @@ def _sweep(chapter: Chapter, sweep: pd.DataFrame, fits: Mapping[str, xr.Dataset]
 def _folds(chapter: Chapter, folds: pd.DataFrame) -> None:
     chapter.csv("deep_folds", folds)
     if len(folds):
-        overall = (
-            folds[list(_test_errors())].agg(["mean", "std"]).assign(model=["mean", "standard deviation"], frames="")
-        )
+        overall = folds[[*_TEST_ERRORS]].agg(["mean", "std"]).assign(model=["mean", "standard deviation"], frames="")
         chapter.heading("Cross-validation")
         chapter.table(
-            _shown(pd.concat([folds, overall]), {"model": "fold", "frames": "frames"} | _test_errors()),
+            _shown(pd.concat([folds, overall]), {"model": "fold", "frames": "frames"} | _TEST_ERRORS),
             "Test errors of each fold, whose frames are held out in blocks.",
         )
 

@@ -1,58 +1,51 @@
 """The jobs of the data-size study: one checked data set, and one scored model."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from waterorder.api.train import train_model
+import waterorder
 from waterorder.fitting.checks import checked, require_one_zero
-from waterorder.fitting.corpus import prepare
-from waterorder.fitting.data import Labelled, elements_of, joined
-from waterorder.fitting.recipe import CUTOFF
-from waterorder.fitting.scoring import score
+from waterorder.fitting.data import Labelled, joined, subset
 from waterorder.io.labelled.reading import read_labelled, read_systems
-from waterorder.io.netcdf import write_dataset
 from waterorder.studies.data_size.subsets import choose_frames
+from waterorder.studies.data_size.tasks import Fit, Gathering, Training
 
-_SCORED = 2000  # the most training frames
 _PLOTTED = 4000  # the most points of each kind kept for parity plots
 
 
-def gather(parts: Sequence[str], settings: Mapping[str, Any]) -> list[Labelled]:
+def gather(parts: Sequence[str], task: Gathering) -> list[Labelled]:
     """The user's files, or our own parts with the blocks of each run joined again."""
     blocks = itertools.groupby((system for part in parts for system in read_systems(part)), lambda system: system.name)
-    systems = [joined(list(run)) for _, run in blocks] or read_labelled(settings["paths"], **settings["reading"])
-    systems = checked(systems, settings["bad_frames"])
+    systems = [joined(list(run)) for _, run in blocks] or read_labelled(task.paths, **task.reading.model_dump())
+    systems = checked(systems, task.bad_frames)
     require_one_zero(systems)
     return systems
 
 
-def fit(data: str | Path, settings: Mapping[str, Any], model_path: str | Path, scores_path: str | Path) -> None:
-    """Train one model, and write its errors, learning curve and parity points as measured on its file."""
+def fit(data: str | Path, task: Fit, model: str | Path) -> xr.Dataset:
     systems = read_systems(data)
-    frames = choose_frames(systems, **{key: settings[key] for key in ("kind", "fraction", "share", "fold", "seed")})
-    corpus = prepare(systems, elements_of(systems), CUTOFF)
-    training = {key: settings[key] for key in ("recipe", "steps", "seed", "fitting")}
-    model, curve = train_model(corpus, frames["train"], frames["test"], model_path, **training)
+    frames = choose_frames(systems, task.kind, task.fraction, task.share, task.fold, task.seed)
+    parts = {part: subset(systems, chosen) for part, chosen in frames.items()}
+    return scored(parts.pop("train"), parts, task, model).assign_attrs(test_frames=len(frames["test"]))
 
-    rng = np.random.default_rng(settings["seed"])
-    scores = xr.Dataset.from_dataframe(pd.DataFrame(curve).set_index("step").add_prefix("curve_"))
-    for part, chosen in frames.items():
-        parity = score(model, corpus, rng.permutation(chosen)[: _SCORED if part == "train" else None])
-        scores = scores.assign({f"{part}_{name}": value for name, value in parity.errors().items()})
-        for name, values, unit in zip(parity._fields, parity, ("eV/atom", "eV/angstrom"), strict=True):
-            points = rng.choice(values, min(values.shape[1], _PLOTTED), replace=False, axis=1)
-            scores[f"{part}_{name}"] = ("label_or_model", f"{part}_{name}_point"), points, {"units": unit}
-    for key, variable in scores.variables.items():
-        per = str(key).partition("_mev_per_")[2]
-        variable.attrs.setdefault("units", f"meV/{per}" if per else "1")
-    fitting = "-".join(str(layer.bias.shape[-1]) for layer in model.fittings[:-1])
-    sizes = {"frames": len(frames["train"]), "test_frames": len(frames["test"]), "fitting": fitting}
-    write_dataset(
-        scores.assign_attrs(sizes | {key: settings[key] for key in ("kind", "fraction", "fold")}), scores_path, settings
-    )
+
+def scored(data: list[Labelled], tests: dict[str, list[Labelled]], task: Training, model: str | Path) -> xr.Dataset:
+    """Train a model. Returns its learning curve, and its errors and parity points on "train" and on each test set."""
+    first, *others = tests
+    options = task.model_dump(include=set(Training.model_fields))
+    trained = waterorder.train(data, test=tests[first], output=model, probe=False, **options)
+    errors = {"train": trained.errors["train"], first: trained.errors["test"]}
+    errors |= {part: waterorder.evaluate(trained, tests[part]) for part in others}
+    scores = trained.curve.rename({name: f"curve_{name}" for name in trained.curve})
+    rng = np.random.default_rng(task.seed)
+    for part, found in errors.items():
+        scores.update({f"{part}_{name}": error for name, error in found.items() if "_mev_" in name and not error.ndim})
+        for name in ("energies", "forces"):
+            points = rng.permutation(found[name].values, axis=1)[:, :_PLOTTED]
+            scores[f"{part}_{name}"] = ("label_or_model", f"{part}_{name}_point"), points, found[name].attrs
+    fitting = "-".join(map(str, trained.fitting))
+    return scores.assign_attrs(frames=trained.frames, fitting=fitting, converged=int(trained.converged))

@@ -1,15 +1,12 @@
-"""Which frames each model of the data-size study sees, and how many frames an error target takes."""
+"""Which frames each model of the data-size study sees."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
 import numpy as np
 
 from waterorder.core.errors import InputError
 from waterorder.fitting.data import Labelled
 from waterorder.fitting.splitting import split
-
-_FARTHEST = 10  # times the largest set: an extrapolation beyond it says nothing
 
 
 def choose_frames(
@@ -32,26 +29,3 @@ def choose_frames(
     if not all(map(len, chosen.values())):
         raise InputError(f"{sum(map(len, systems))} frames are too few to hold out a share of {share:.2g} of them.")
     return chosen
-
-
-class Need(NamedTuple):
-    frames: float
-    basis: Literal["at most", "interpolated", "extrapolated", "out of reach"]
-
-
-def frames_needed(sizes: np.ndarray, errors: np.ndarray, target: float) -> Need:
-    """The size from which the error stays at the target or below, with a power law between the rising `sizes`."""
-    failing = np.flatnonzero(errors > target)
-    if not len(failing):
-        return Need(sizes[0], "at most")
-    last = failing[-1]
-    beyond = last == len(sizes) - 1
-    # Errors level off, so only the upper end says where they are going.
-    used = (
-        slice(min(np.searchsorted(sizes, sizes[-1] / 3), max(last - 1, 0)), None) if beyond else slice(last, last + 2)
-    )
-    if len(set(sizes[used])) > 1:
-        slope = np.polyfit(np.log(sizes[used]), np.log(errors[used]), 1)[0]
-        if slope < 0 and (growth := np.log(target / errors[last]) / slope) < (np.log(_FARTHEST) if beyond else np.inf):
-            return Need(sizes[last] * np.exp(growth), "extrapolated" if beyond else "interpolated")
-    return Need(np.nan, "out of reach")

@@ -1,146 +1,111 @@
-"""What the validation runs show: each model's properties, its breakdowns and its verdicts."""
+"""What the validation runs show: each model's properties and breakdowns, beside those of real water."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from waterorder.observables import experiment, verdicts
+from waterorder.core import series
+from waterorder.io.arrays import read_arrays
+from waterorder.io.rdf import read_rdf
+from waterorder.observables import experiment
 from waterorder.observables.blocks import Samples, Variables, measured
-from waterorder.observables.structure import CURVES
+from waterorder.observables.structure import BINS, WIDTH
 from waterorder.observables.summary import join, summarise
-from waterorder.observables.tables import LABELS
+from waterorder.settings.validation_runs import ValidationSettings
+from waterorder.studies.validation.judging import EXPERIMENT, convergence, judge
+from waterorder.studies.validation.tasks import Validation
 
-EXPERIMENT = "experiment"
-NOT_MEASURED = "not measured"
 _MELTED = 2.0  # Å², the mean squared distance from the lattice sites
+_DRAWS = 2000
 
 
-class Property(NamedTuple):
-    name: str  # in a model's results
-    label: str
-    run: str
-    tolerance: float
-    units: str  # of the tolerance and the deviation
+def analyse(
+    study: Validation,
+    segments: Mapping[str, Mapping[str, Sequence[str | Path]]],
+    real: xr.Dataset,
+    dimers: Mapping[str, xr.Dataset],
+    fits: Mapping[str, xr.Dataset],
+) -> xr.Dataset:
+    """Properties over `model`, whose last entry is the experiment, with the variables of `judge` and `convergence`.
+
+    The mappings are by a model's name. `fits` holds the scores of those in a series of data sizes.
+    """
+    results = {
+        name: assess({run: [*map(_samples, files)] for run, files in runs.items()}, study.section)
+        for name, runs in segments.items()
+    }
+    shown = {study.models[name].label: own.merge(dimers[name]) for name, own in results.items()}
+    parts = [own.expand_dims(model=[label]) for label, own in (shown | {EXPERIMENT: real}).items()]
+    values = xr.concat(parts, "model", coords="minimal", join="outer", combine_attrs="drop_conflicts")
+    for variable in values.data_vars.values():  # their other attributes are those of one model
+        variable.attrs = {name: text for name, text in variable.attrs.items() if name == "units"}
+    found = [values, judge(study, results, real), convergence(study, results, fits)]
+    return xr.merge(found, join="left").reindex(run=list(study.section.runs))
 
 
-@dataclass
-class Model:
-    results: xr.Dataset  # the liquid's, and `density_RUN` for each other run
-    breakdowns: dict[str, tuple[float, str] | None]  # for each run that it has: time in ps, and cause
-    notes: list[str] = field(default_factory=list)
+def _samples(file: str | Path) -> Samples:
+    return {name: array for name, array in read_arrays(file).items() if not name.startswith("restart_")}
 
 
-def assess(segments: Mapping[str, Sequence[Samples]]) -> Model:
-    """A model from the segments of its runs."""
-    model = Model(xr.Dataset(), {})
-    for run, parts in segments.items():
+def assess(runs: Mapping[str, Sequence[Samples]], settings: ValidationSettings) -> xr.Dataset:
+    """A model from the segments of its runs: the liquid's properties, `density_RUN`, and how each `run` went."""
+    results, rows = xr.Dataset(), []
+    for run, parts in runs.items():
         samples = join(parts)
-        results = summarise(samples)
-        notes = results.attrs["notes"].splitlines()
-        broke = "breakdown_time" in samples
-        model.breakdowns[run] = (
-            (samples["breakdown_time"][0] / 1000, str(samples["breakdown_cause"][0])) if broke else None
-        )
+        own, melted = summarise(samples), np.max(samples.get("lattice_msd", 0)) > _MELTED
         if run == "liquid":
-            model.results.update(results)
-        elif np.max(samples.get("lattice_msd", 0)) > _MELTED:
-            notes = ["It melted, so it gives no density."]
-        elif "density" in results:
-            model.results.update({f"density_{run}{end}": results[f"density{end}"] for end in ("", "_error")})
-        model.notes += [f"{run_label(run)}: {note}" for note in notes]
-    return model
+            results.update(own.assign(_share(samples)))
+        elif "density" in own and not melted:
+            results.update({f"density_{run}{end}": own[f"density{end}"] for end in ("", "_error")})
+        time, cause = samples.get("breakdown_time", [np.nan])[0] / 1000, str(samples.get("breakdown_cause", [""])[0])
+        notes = [note for note in own.attrs["notes"].splitlines() if run == "liquid" or "density" in note]
+        notes = ["It melted, so it gives no density."] if melted else notes
+        rows.append((run, settings.duration_ps(run), time, cause, melted, "\n".join(notes)))
+    names = "run", "planned_ps", "breakdown_ps", "cause", "melted", "notes"
+    results.update({name: ("run", np.array(column)) for name, column in zip(names, zip(*rows), strict=True)})  # noqa: B905
+    return results.assign(density_maximum(results, settings.runs))
 
 
-def run_label(run: str) -> str:
-    return {"liquid": "liquid", "ice": "ice Ih"}.get(run, f"{run[1:]} K")
+def _share(samples: Samples) -> Variables:
+    if not np.isfinite(labels := samples.get("low_density", np.nan)).any():
+        return {}
+    share = series.mean(np.asarray(labels))
+    attributes = {"units": "1", "needs_ps": share.needed * len(labels), "spread": share.spread}  # type: ignore[arg-type]
+    return measured("low_density_share", share.value, share.error, "1") | {
+        "low_density_share": ((), share.value, attributes)
+    }
 
 
-def properties(runs: Mapping[str, float], tolerances: Mapping[str, float]) -> list[Property]:
-    structure = "liquid", tolerances["structure_percent"], "%"
-    diffusion = "liquid", tolerances["diffusion_percent"], "%"
-    return [
-        Property("g_oo_first_peak", LABELS["g_oo_first_peak"], *structure),
-        *(Property(name, f"g_{name[2:].upper()} curve", *structure) for name in CURVES),
-        *(
-            Property(f"density_{run}", f"density, {run_label(run)}", run, tolerances["density_percent"], "%")
-            for run in runs
-            if run != "liquid"
-        ),
-        *(
-            Property(name, LABELS[name], "liquid", tolerances["band_per_cm"], "cm⁻¹")
-            for name in ("libration_band", "bend_band", "stretch_band")
-        ),
-        Property("diffusion", "D", *diffusion),
-        Property("diffusion_corrected", LABELS["diffusion_corrected"], *diffusion),
-        Property("energy_drift", "energy drift", "liquid", tolerances["drift_mev_per_molecule_ps"], "meV/molecule/ps"),
-    ]
+def density_maximum(results: xr.Dataset, runs: Mapping[str, float]) -> Variables:
+    """The top of a parabola, or of a cubic through five densities or more, if it surely lies between them."""
+    known = [run for run in runs if run != "ice" and results.get(f"density_{run}_error", np.nan) > 0]
+    if len(known) < 3:
+        return {}
+    kelvin = np.array([runs[run] for run in known])
+    values, errors = (np.array([results[f"density_{run}{end}"] for run in known]) for end in ("", "_error"))
+    draws = values[:, None] + errors[:, None] * np.random.default_rng(0).normal(size=(len(known), _DRAWS))
+    curves = np.polynomial.polynomial.polyfit(kelvin - kelvin.mean(), draws, 2 + (len(known) > 4), w=1 / errors)
+    grid = np.linspace(kelvin.min(), kelvin.max(), 1001)
+    tops = grid[np.polynomial.polynomial.polyval(grid - kelvin.mean(), curves).argmax(axis=1)]
+    low, middle, high = np.quantile(tops, [0.025, 0.5, 0.975])
+    if not grid[0] < low <= high < grid[-1]:
+        return {}
+    return measured("density_maximum", middle, max(middle - low, high - middle) / series.COVERAGE, "K")
 
 
-def real_water(settings: Mapping[str, Any], curves: xr.Dataset | None) -> xr.Dataset:
+def real_water(settings: ValidationSettings) -> xr.Dataset:
     """Experiment's values, for those of the runs whose state they hold for."""
-    runs, variables = settings["runs"], Variables()
-    at_one_bar = experiment.liquid_density(runs["liquid"])
-    if at_one_bar and abs(settings["density_g_cm3"] / at_one_bar["density"][1] - 1) < 0.01:
-        variables |= experiment.liquid(runs["liquid"])
-    for run, temperature in runs.items():
-        if run != "liquid" and abs(settings["pressure_bar"]) < 20:
-            known = (experiment.ice_density if run == "ice" else experiment.liquid_density)(temperature)
+    liquid, variables = settings.liquid, Variables()
+    at_one_bar = experiment.liquid_density(liquid.temperature_k)
+    if at_one_bar and abs(liquid.density_g_cm3 / at_one_bar["density"][1] - 1) < 0.01:
+        variables |= experiment.liquid(liquid.temperature_k)
+    if abs(settings.pressure_bar) < 20:
+        variables |= measured("density_maximum", experiment.DENSITY_MAXIMUM, 0.0, "K")
+        for run in settings.runs.keys() - {"liquid"}:
+            known = (experiment.ice_density if run == "ice" else experiment.liquid_density)(settings.runs[run])
             variables |= {name.replace("density", f"density_{run}"): variable for name, variable in known.items()}
-    return xr.Dataset(variables).merge(xr.Dataset() if curves is None else curves)
-
-
-def judge(models: Mapping[str, Model], reference: str, real: xr.Dataset, wanted: Sequence[Property]) -> pd.DataFrame:
-    """A row for each model, property and standard that it can be held against."""
-    rows = []
-    for label, model in models.items():
-        for item in wanted:
-            if item.run in model.breakdowns:
-                for against, standard in _standards(item, label, reference, models[reference], real):
-                    deviation, verdict = _verdict(model, standard, item)
-                    row = {"model": label, "against": against, "property": item.label, "verdict": verdict}
-                    rows.append(row | deviation | {"tolerance": item.tolerance, "units": item.units})
-    return pd.DataFrame(rows)
-
-
-def _standards(
-    item: Property, label: str, reference: str, model: Model, real: xr.Dataset
-) -> Iterator[tuple[str, Model]]:
-    if item.name == "energy_drift":
-        yield "zero", Model(xr.Dataset(measured(item.name, 0.0, 0.0, item.units)), {})
-        return
-    if label != reference and item.name != "diffusion_corrected" and item.run in model.breakdowns:
-        yield reference, model
-    if item.name in real:
-        yield EXPERIMENT, Model(real, {})
-
-
-def _verdict(model: Model, standard: Model, item: Property) -> tuple[dict[str, float], str]:
-    deviation, verdict = verdicts.Deviation(np.nan, np.nan, np.nan), NOT_MEASURED
-    if model.breakdowns[item.run]:
-        verdict = verdicts.UNSTABLE
-    elif standard.breakdowns.get(item.run):
-        verdict = "reference unstable"
-    elif item.name in model.results and item.name in standard.results:
-        deviation = verdicts.deviation(model.results, standard.results, item.name, item.units == "%")
-        verdict = deviation.verdict(item.tolerance)
-    return dict(zip(("deviation", "least", "most"), deviation, strict=True)), verdict
-
-
-def convergence(
-    models: Mapping[str, Model], sizes: Mapping[str, int], wanted: Sequence[Property]
-) -> list[tuple[str, int | None, int | None]]:
-    """Each property with its `verdicts.convergence`, given the training frames of a series of models."""
-    ordered = sorted(sizes, key=lambda label: sizes[label])
-    broken = {sizes[label]: any(models[label].breakdowns.values()) for label in ordered}
-    found = {"stability": {size: verdicts.UNSTABLE if broke else verdicts.AGREES for size, broke in broken.items()}}
-    for item in wanted:
-        tested = [label for label in ordered if item.run in models[label].breakdowns]
-        if item.name not in ("energy_drift", "diffusion_corrected") and tested[-1:] == ordered[-1:]:
-            found[item.label] = {
-                sizes[label]: _verdict(models[label], models[tested[-1]], item)[1] for label in tested[:-1]
-            }
-    return [(label, *verdicts.convergence(by_size)) for label, by_size in found.items() if by_size]
+    if settings.experiment_rdf:
+        variables |= read_rdf(settings.experiment_rdf).interp(r=WIDTH * np.arange(BINS) + WIDTH / 2).variables
+    return xr.Dataset(variables)

@@ -1,6 +1,6 @@
-"""The figures of the validation chapter."""
+"""The figures of the validation chapter. Each takes the analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,133 +11,127 @@ from matplotlib.figure import Figure
 
 from waterorder.observables import experiment, verdicts
 from waterorder.observables.structure import CURVES, EXTREMA
-from waterorder.pipeline.page import Chapter, panels, placeholder
+from waterorder.pipeline.page import Chapter, panels
+from waterorder.settings.validation_runs import ValidationSettings
+from waterorder.studies.validation.judging import EXPERIMENT
 
-Results = Mapping[str, xr.Dataset]
-_REAL = {"color": "black", "label": "experiment"}
 
-
-def draw(chapter: Chapter, models: Results, real: xr.Dataset, settings: Mapping[str, Any]) -> None:
+def draw(chapter: Chapter, found: xr.Dataset, settings: ValidationSettings) -> None:
     for name, figure, caption in (
-        ("rdf", _structure(models, real), "Pair distributions between molecules. Crosses are experiment's extrema."),
+        ("rdf", _structure(found), "Pair distributions between molecules. Crosses are experiment's extrema."),
         (
             "rdf_error",
-            _structure_errors(models, settings["reference"], real),
-            "The relative error of g(r) where g exceeds 0.5, averaged over 0.1 Å. Bands are the errors of single bins.",
+            _structure_errors(found),
+            "Each g(r) less that of the model's reference, or of experiment if it has none, averaged over 0.1 Å.",
         ),
-        ("density", _density(models, real, settings), "Density against temperature. Squares are ice Ih."),
-        ("spectrum", _spectrum(models), "The vibrational density of states, mass-weighted and with unit area."),
+        ("density", _density(found, settings), "Density against temperature. Squares are ice Ih."),
+        ("spectrum", _spectrum(found), "The vibrational density of states, mass-weighted and with unit area."),
+        ("diffusion", _diffusion(found), "The centres' mean squared displacement, and the D that follows from it."),
         (
-            "diffusion",
-            _diffusion(models),
-            "The centres' mean squared displacement, and D from ever longer parts of the run, not corrected for size.",
+            "dimer",
+            _dimer(found),
+            "The energy of two molecules in a hydrogen bond. It decides nothing: a model that was fitted to the liquid "
+            "need not know the dimer, and one with fixed charges binds it too strongly by design.",
         ),
     ):
-        chapter.figure(f"validation_{name}", figure or placeholder("no model's runs give it."), caption)
+        if entries := {text: line for axis in figure.axes for line, text in zip(*axis.get_legend_handles_labels())}:  # noqa: B905
+            figure.legend(entries.values(), entries, loc="outside upper center", ncols=4, frameon=False)
+        chapter.figure(f"validation_{name}", figure, caption, key=name == "rdf")
 
 
-def _styles(models: Results) -> dict[str, dict[str, Any]]:
-    colours = colormaps["tab10" if len(models) <= 10 else "tab20"]
-    return {
-        label: {"color": colours(n % colours.N), "label": label.replace("$", r"\$")} for n, label in enumerate(models)
-    }
+def _models(found: xr.Dataset, name: str) -> Iterator[tuple[xr.Dataset, dict[str, Any]]]:
+    """The results and the style of each model that has a quantity. The experiment is one of them."""
+    colours = colormaps["tab10" if found.sizes["model"] <= 11 else "tab20"]
+    for place, label in enumerate(found["model"].values):
+        if name in found and found[name].sel(model=label).notnull().any():
+            colour = "black" if label == EXPERIMENT else colours(place % colours.N)
+            yield found.sel(model=label), {"color": colour, "label": label.replace("$", r"\$")}
 
 
-def _band(axis: Axes, x: Any, y: Any, error: Any, style: Mapping[str, Any]) -> None:
-    axis.plot(x, y, linewidth=1, **style)
+def _band(axis: Axes, x: Any, y: Any, error: Any, style: dict[str, Any]) -> None:
+    axis.plot(x, y, "--" if style["label"] == EXPERIMENT else "-", linewidth=1, **style)
     axis.fill_between(x, y - error, y + error, color=style["color"], alpha=0.2, linewidth=0)
 
 
-def _curves(axis: Axes, models: Results, name: str) -> bool:
-    """Draw each model's curve, and say whether any has one."""
-    for label, style in _styles(models).items():
-        if name in (results := models[label]):
-            _band(
-                axis,
-                results[results[name].dims[0]].values,
-                results[name].values,
-                results[f"{name}_error"].values,
-                style,
-            )
-    return bool(axis.lines)
-
-
-def _finished(figure: Figure) -> Figure:
-    entries = {
-        text: handle for axis in figure.axes for handle, text in zip(*axis.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=5, frameon=False, fontsize="small")
-    return figure
+def _curves(axis: Axes, found: xr.Dataset, name: str) -> None:
+    for model, style in _models(found, name):
+        curve = model[name].dropna(along := model[name].dims[0])
+        error = model.get(f"{name}_error", 0 * curve).sel({along: curve[along]})
+        _band(axis, curve[along].values, curve.values, error.values, style)
 
 
 def _symbol(curve: str) -> str:
     return f"$g_\\mathrm{{{curve[2:].upper()}}}$"
 
 
-def _structure(models: Results, real: xr.Dataset) -> Figure | None:
-    figure, axes = panels(1, len(CURVES))
-    for axis, curve in zip(axes[0], CURVES, strict=True):
-        if not _curves(axis, models, curve):
-            return None
-        axis.set(xlabel="r (Å)", ylabel=_symbol(curve), xlim=(1, min(axis.get_xlim()[1], 8)), ylim=(0, None))
-        if curve in real:
-            axis.plot(real["r"], real[curve], "--", linewidth=1, **_REAL)
-        for name in EXTREMA.keys() & real.keys():
-            if name.startswith(curve):
-                axis.plot(real[f"{name}_r"], real[name], "x", **_REAL)
-    return _finished(figure)
+def _structure(found: xr.Dataset) -> Figure:
+    figure, (axes,) = panels(1, len(CURVES))
+    real = found.sel(model=EXPERIMENT)
+    for axis, curve in zip(axes, CURVES, strict=True):
+        _curves(axis, found, curve)
+        if axis.lines and (names := [name for name in EXTREMA if name.startswith(curve) and name in real]):
+            axis.plot([real[f"{name}_r"] for name in names], [real[name] for name in names], "kx", label=EXPERIMENT)
+        axis.set(xlabel="r (Å)", ylabel=_symbol(curve), xlim=(0.5, verdicts.REACH), ylim=(0, None))
+    return figure
 
 
-def _structure_errors(models: Results, reference: str, real: xr.Dataset) -> Figure | None:
-    standards = {name: data for name, data in ((reference, models[reference]), ("experiment", real)) if "g_oo" in data}
-    standards = {
-        name: data for name, data in standards.items() if any("g_oo" in r and r is not data for r in models.values())
-    }
-    if not standards:
-        return None
-    figure, axes = panels(len(standards), len(CURVES))
-    for row, (against, standard) in zip(axes, standards.items(), strict=True):
-        row[0].set_title(f"against {against}", loc="left", fontsize="medium", parse_math=False)
-        for axis, curve in zip(row, CURVES, strict=True):
-            axis.axhline(0, color="0.6", linewidth=0.7)
-            axis.set(xlabel="r (Å)", ylabel=f"error of {_symbol(curve)} (%)", visible=curve in standard)
-            for label, style in _styles(models).items():
-                if curve in standard and curve in models[label] and label != against:
-                    r, values, errors = verdicts.relative_error(models[label], standard, curve)
-                    bins = np.unique(r // 0.1, return_inverse=True)[1]
-                    r, values, errors = (np.bincount(bins, part) / np.bincount(bins) for part in (r, values, errors))
-                    _band(axis, r, values, errors, style)
-    return _finished(figure)
+def _structure_errors(found: xr.Dataset) -> Figure:
+    figure, (axes,) = panels(1, len(CURVES))
+    for axis, curve in zip(axes, CURVES, strict=True):
+        axis.axhline(0, color="0.6", linewidth=0.7)
+        axis.set(xlabel="r (Å)", ylabel=f"error of {_symbol(curve)} (%)", xlim=(0.5, verdicts.REACH))
+        for model, style in _models(found, curve):
+            if model["standard"].notnull() and (standard := found.sel(model=model["standard"].item()))[curve].count():
+                r, values, own, others = verdicts.difference(model, standard, curve)
+                bins = np.unique(r // 0.1, return_inverse=True)[1]
+                means = (np.bincount(bins, part) / np.bincount(bins) for part in (r, values, np.hypot(own, others)))
+                _band(axis, *means, style | {"label": f"{style['label']} − {standard.model.item()}".replace("$", "")})  # type: ignore[call-arg]
+    return figure
 
 
-def _density(models: Results, real: xr.Dataset, settings: Mapping[str, Any]) -> Figure | None:
+def _density(found: xr.Dataset, settings: ValidationSettings) -> Figure:
     figure, ((axis,),) = panels()
-    runs = settings["runs"]
-    for label, style in _styles(models).items():
-        for phase, marker in ([run for run in runs if run != "ice"], "o-"), (["ice"], "s"):
-            if found := [run for run in phase if f"density_{run}" in models[label]]:
-                values, errors = ([models[label][f"density_{run}{end}"] for run in found] for end in ("", "_error"))
-                axis.errorbar([runs[run] for run in found], values, errors, fmt=marker, capsize=2, **style)
-    if not axis.lines:
-        return None
-    if any(f"density_{run}" in real for run in runs):
-        axis.plot(*zip(*experiment.DENSITIES.items(), strict=True), "--", **_REAL)
-        axis.plot(273.15, experiment.ICE_DENSITY, "s", color="black", fillstyle="none")
+    runs = {run: kelvin for run, kelvin in settings.runs.items() if f"density_{run}" in found}
+    for model, style in _models(found, "planned_ps"):
+        for phase, marker in (["ice"], "s"), ([run for run in runs if run != "ice"], "o-"):
+            if known := [run for run in phase if run in runs and model[f"density_{run}"].notnull()]:
+                values, errors = ([model[f"density_{run}{end}"] for run in known] for end in ("", "_error"))
+                axis.errorbar([runs[run] for run in known], values, errors, fmt=marker, capsize=2, **style)
+    if axis.lines and any(found[f"density_{run}"].sel(model=EXPERIMENT).notnull() for run in runs):
+        axis.plot(273.15, experiment.ICE_DENSITY, "ks", fillstyle="none", label=EXPERIMENT)
+        axis.plot(*zip(*experiment.DENSITIES.items(), strict=True), "k--", label=EXPERIMENT)
     axis.set(xlabel="T (K)", ylabel="density (g/cm³)")
-    return _finished(figure)
+    return figure
 
 
-def _spectrum(models: Results) -> Figure | None:
+def _spectrum(found: xr.Dataset) -> Figure:
     figure, ((axis,),) = panels()
+    _curves(axis, found, "vdos")
     axis.set(xlabel="wavenumber (cm⁻¹)", ylabel="density of states (cm)")
-    return _finished(figure) if _curves(axis, models, "vdos") else None
+    return figure
 
 
-def _diffusion(models: Results) -> Figure | None:
+def _diffusion(found: xr.Dataset) -> Figure:
+    """D as a slope of the whole MSD and as one point for each model, which even a short run fills."""
     figure, ((left, right),) = panels(1, 2)
-    left.set(xlabel="lag (ps)", ylabel="MSD (Å²)", xscale="log", yscale="log")
-    right.set(xlabel="length of the run (ps)", ylabel="D (10⁻⁹ m²/s)")
-    if not _curves(right, models, "diffusion_so_far"):
-        right.text(0.5, 0.5, "too short for D", ha="center", transform=right.transAxes, color="0.35")
-    right.set(xlim=(0, 1.05 * right.get_xlim()[1]), ylim=(0, None))
-    return _finished(figure) if _curves(left, models, "msd") else None
+    _curves(left, found, "msd")
+    left.set(xlabel="lag (ps)", ylabel="MSD (Å²)", xlim=(0, None), ylim=(0, None))
+    models = list(_models(found, "diffusion_corrected"))
+    for place, (model, style) in enumerate(models if len(models) > 1 else []):
+        axis_values = model["diffusion_corrected"], place
+        right.errorbar(*axis_values, xerr=model["diffusion_corrected_error"], fmt="o", capsize=3, **style)
+    right.set_yticks(range(len(models)), [style["label"][-20:] for _, style in models])
+    right.set(
+        xlabel="D, corrected for size (10⁻⁹ m²/s)", xlim=(0, 1.1 * right.get_xlim()[1]), ylim=(len(models) - 0.5, -0.6)
+    )
+    return figure
+
+
+def _dimer(found: xr.Dataset) -> Figure:
+    figure, ((axis,),) = panels()
+    _curves(axis, found, "dimer")
+    depth, place = experiment.DIMER
+    axis.plot(place, 1000 * depth, "kx", label="coupled cluster")
+    axis.axhline(0, color="0.6", linewidth=0.7)
+    axis.set(xlabel="O–O distance (Å)", ylabel="energy (meV)", ylim=(None, 300))
+    return figure

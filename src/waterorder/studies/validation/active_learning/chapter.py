@@ -1,15 +1,14 @@
 """The report's chapter on active learning."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+import xarray as xr
 
-from waterorder.io.frames import read_scalars
-from waterorder.io.netcdf import read_dataset
 from waterorder.observables.tables import with_error
 from waterorder.pipeline.page import Chapter, panels
+from waterorder.pipeline.wording import listing
+from waterorder.studies.validation.active_learning.tasks import ActiveLearning
 
 _ERRORS = {
     "thermal_force_rmse_mev_per_angstrom": "forces, thermal (meV/Å)",
@@ -19,47 +18,41 @@ _ERRORS = {
 }
 
 
-def write_chapter(
-    scores: Sequence[str], explorations: Sequence[str], settings: Mapping[str, Any], results: Path, path: Path
-) -> None:
-    """`settings["fits"]` has the sampling, round and member of each file of scores."""
-    errors = pd.DataFrame(
-        dict(zip(("sampling", "round", "member"), fit, strict=True))
-        | {"labels": data.attrs["frames"]}
-        | {name: float(data[name]) for name in _ERRORS}
-        for fit, data in zip(settings["fits"], map(read_dataset, scores), strict=True)
+def write_chapter(found: xr.Dataset, task: ActiveLearning, path: str | Path) -> None:
+    errors, rounds = (found.drop_dims(other).to_dataframe() for other in ("exploration", "fit"))
+    chapter = Chapter("Active learning", Path(path).parents[1])
+    ends = errors[errors["round"].isin([0, errors["round"].max()])].groupby(["sampling", "labels"], sort=False)
+    means = ends["thermal_force_rmse_mev_per_angstrom"].mean()
+    chapter.answer(
+        f"Going from {errors['labels'].min()} to {errors['labels'].max()} labels takes the force error on thermal "
+        f"frames from {means.iloc[0]:.0f} meV/Å to "
+        f"{listing(f'{error:.0f} with {sampling} sampling' for (sampling, _), error in means.iloc[1:].items())}."
     )
-    chapter = Chapter("Active learning", results)
     chapter.text(
-        f"All start from {errors['labels'].min()} frames ({settings['initial']}), and add equal numbers, labelled by "
-        f"{settings['labeller']}. Active sampling adds those that a committee disagrees on in its own dynamics. Random "
-        "sampling adds decorrelated snapshots with widened bonds, and correlated sampling adds consecutive MD steps. "
-        "The test frames are decorrelated snapshots of all the states, either as they are (thermal) or widened."
+        f"All samplings start from the same frames ({task.initial}) and add equal numbers, labelled by "
+        f"{task.labeller.described()}."
+    )
+    chapter.terms(
+        {
+            "active": "Adds the frames that a committee of models disagrees on in its own dynamics.",
+            "random": "Adds decorrelated snapshots with widened bonds.",
+            "correlated": "Adds consecutive MD steps.",
+            "thermal, widened": "Decorrelated test frames of all the states, as they are and with widened bonds.",
+        }
     )
     chapter.csv("active_errors", errors)
-    _comparison(chapter, errors)
+    table = ends[list(_ERRORS)].agg(lambda values: with_error(values.mean(), values.sem()))
+    chapter.table(table.rename(columns=_ERRORS).reset_index(), "Test RMSE at the start and at the end.")
     _curves(chapter, errors)
-    rounds = pd.DataFrame(
-        (number, 1000 * float(found["median_disagreement"][0]), int(found["breakdowns"][0]))
-        for number, found in enumerate(map(read_scalars, explorations), start=1)
-    )
-    chapter.csv(
-        "active_rounds", rounds.set_axis(["round", "median_disagreement_mev_per_angstrom", "breakdowns"], axis=1)
-    )
+    rounds = rounds.rename_axis("round").reset_index()
+    chapter.csv("active_rounds", rounds)
     chapter.table(
         rounds.round(0).set_axis(["round", "median disagreement (meV/Å)", "breakdowns"], axis=1),
-        "The committee's exploration in each round. To test the last models by MD, add `active` to validation.models.",
+        "The committee's exploration in each round.",
     )
+    chapter.limit("Which sampling wins in general. The errors are over the models' seeds, for one choice of frames.")
+    chapter.limit("Whether the last models are stable. To simulate them, add `active` to validation.models.")
     chapter.write(path)
-
-
-def _comparison(chapter: Chapter, errors: pd.DataFrame) -> None:
-    ends = errors[errors["round"].isin([0, errors["round"].max()])].groupby(["sampling", "labels"], sort=False)
-    table = ends[list(_ERRORS)].agg(lambda values: with_error(values.mean(), values.sem()))
-    chapter.table(
-        table.rename(columns=_ERRORS).reset_index(),
-        "Test RMSE at the start and at the end. Errors are over the models' seeds, not over choices of frames.",
-    )
 
 
 def _curves(chapter: Chapter, errors: pd.DataFrame) -> None:
@@ -72,4 +65,4 @@ def _curves(chapter: Chapter, errors: pd.DataFrame) -> None:
     for axis in axes[-1]:
         axis.set_xlabel("labelled frames")
     axes[0, 0].legend(frameon=False)
-    chapter.figure("active_errors", figure, "Test RMSE against the number of labels.")
+    chapter.figure("active_errors", figure, "Test RMSE against the number of labels.", key=True)

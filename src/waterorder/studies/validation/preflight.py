@@ -1,0 +1,40 @@
+"""The user's files for the second paper's studies, each read once before any job starts."""
+
+from waterorder.pipeline import ledger
+from waterorder.settings.deep_potential import Labeller
+from waterorder.studies.data_size.plan import DeepPlan
+from waterorder.studies.data_size.tasks import Gathering, checksums_of
+from waterorder.studies.validation.tasks import Validation
+
+
+def check_files(deep: DeepPlan, study: Validation) -> None:
+    """Raise for the first that cannot be used. Only a file that is new or has changed loads the array libraries."""
+    if (data := deep.gathering("main")).paths:
+        ledger.remembered(["training data", data.record()], lambda: _read_data(data))
+    if table := study.section.experiment_rdf:
+        ledger.remembered(["g(r)", study.checksums], lambda: _read_table(table))
+    labellers = deep.settings.labeller, deep.settings.control.labeller
+    for potential in (*labellers, *(model.potential for model in study.models.values())):
+        if potential and potential.is_ours and potential.files:
+            ledger.remembered(["potential", checksums_of(potential)], lambda given=potential: _build(given))  # type: ignore[misc]
+
+
+def _read_data(task: Gathering) -> None:
+    from waterorder.studies.data_size.jobs import gather
+
+    gather([], task)
+
+
+def _read_table(path: str) -> None:
+    from waterorder.io.rdf import read_rdf
+
+    read_rdf(path)
+
+
+def _build(potential: Labeller) -> None:
+    import numpy as np
+
+    from waterorder.dynamics.start import start_box
+    from waterorder.io.models.naming import named
+
+    named(potential.potential).build(*start_box(128, 1.0, 300.0, np.random.default_rng(0)))
