@@ -2,6 +2,7 @@ from pathlib import Path
 
 from waterorder.pipeline.document import is_whole
 from waterorder.settings.sampling import METHOD_NAMES
+from waterorder.studies.local_order.analysis.request import AnalysisTask
 
 # The chapters that each target reports. A rule file included after this one may add its own.
 STUDY_CHAPTERS = {"local_order": ["local_order"], "deep_potential": ["deep_potential"]}
@@ -19,6 +20,7 @@ LOCAL_ORDER_TABLES = [
     "minimiser_agreement",
     "order_parameters",
     "runs",
+    "shares",
     "table2_inherent_accuracy",
     "table3_thermal_accuracy",
     "table4_populations",
@@ -33,17 +35,34 @@ if workflow.is_main_process:
             chapter.unlink()
 
 
-rule local_order_chapter:
-    """Fit the two-state model, and write the local-order study's tables, figures and chapter of the report."""
+rule observe_state:
+    """The density, g(r) and diffusion of one state's thermal frames."""
     input:
-        **{f"{s}_{t}": shards(s, t) for s in ("thermal", "inherent") for t in TEMPERATURES},
-        **{
-            f"{block}_{t}": [f"results/descriptors/inherent/T{t}/{block}.nc"]
-            for t in TEMPERATURES
-            for block in plan.checks(t)
-        },
-        **{f"equilibration_{t}": equilibration(t) for t in TEMPERATURES},
-        accuracies=expand("results/classifiers/{cells}.nc", cells=CLASSIFIER_JOBS),
+        frames=lambda w: list(dict.fromkeys(plan.whole_run("thermal", state(w)).files)),
+    output:
+        properties="results/observed/{state}.nc",
+    log:
+        "logs/observe/{state}.log",
+    conda:
+        "../envs/environment.yaml"
+    threads: 1
+    resources:
+        **costs.resources(lambda w: costs.descriptors(plan.samples(state(w)))),
+    params:
+        **task(),
+    script:
+        "../workflow/scripts/local_order_observe.py"
+
+
+rule local_order_chapter:
+    """Analyse the local-order study, and write its tables, figures and chapter of the report."""
+    input:
+        **{f"{s}_{name}": shards(s, name) for s in STRUCTURES for name in STATES},
+        **{f"{block}_{name}": check_shard(name, block) for name in STATES for block in plan.checks(name)},
+        **{f"equilibration_{name}": equilibration(name) for name in STATES},
+        **{f"observed_{name}": [f"results/observed/{STATES[name].folder}.nc"] for name in STATES},
+        frames=plan.whole_run("thermal", next(iter(STATES))).files[:1],
+        accuracies=expand("results/classifiers/{cells}.nc", cells=order.classifiers),
         predictions=expand("results/order_parameter/study/{model}.nc", model=order.models),
         transfer=expand("results/order_parameter/transfer/{model}.nc", model=order.transferred),
     output:
@@ -55,21 +74,20 @@ rule local_order_chapter:
         "../envs/environment.yaml"
     threads: 1
     resources:
-        **costs.resources(lambda w: costs.descriptors(sum(map(plan.samples, TEMPERATURES)))),
+        **costs.resources(lambda w: costs.descriptors(sum(map(plan.samples, STATES)))),
     params:
-        settings={
-            "temperatures": sorted(TEMPERATURES, key=float),
-            "potential": settings.potential,
-            "supplied": bool(settings.trajectories),
-            "minimiser": METHOD_NAMES[settings.quench.method],
-            "checks": {block: check.name for t in TEMPERATURES for block, check in plan.checks(t).items()},
-            "shipped_withheld": order.shipped_withheld,
-            "transfer_runs": {name: list(run) for name, run in order.transfer_runs.items()},
-            "transfer_equilibration_ps": settings.transfer.equilibration_ps,
-            **order.shared_settings(),
-            **settings.two_state.model_dump(mode="json"),
-        },
-        code=code("local_order_chapter.py"),
+        **task(
+            AnalysisTask(
+                states=STATES.values(),
+                **order.shared_settings(),
+                two_state=settings.two_state,
+                minimiser=METHOD_NAMES[settings.quench.method],
+                checks={block: check.name for name in STATES for block, check in plan.checks(name).items()},
+                transfer_runs=order.transfer_runs,
+                transfer_equilibration_ps=settings.transfer.equilibration_ps,
+                shipped_withheld=order.shipped_withheld,
+            )
+        ),
     script:
         "../workflow/scripts/local_order_chapter.py"
 
@@ -80,6 +98,7 @@ rule report:
         chapters=chapters,
     output:
         page="results/report.html",
+        answers="results/answers.txt",
     log:
         "logs/report.log",
     # Its inputs follow the command line's targets, which a job on another node does not see.
@@ -90,6 +109,6 @@ rule report:
     resources:
         **costs.resources(lambda w: costs.Cost()),
     params:
-        code=code("report.py"),
+        **task(),
     script:
         "../workflow/scripts/report.py"

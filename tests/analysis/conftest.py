@@ -6,7 +6,9 @@ from scipy.signal import lfilter
 from waterorder.classify.grid import Trial
 from waterorder.classify.trials import evaluate
 from waterorder.descriptors.sets import NUMERIC
-from waterorder.settings.classifiers import ClassifySettings
+from waterorder.settings.classifiers import ClassifySettings, TwoStateSettings
+from waterorder.settings.state import State
+from waterorder.studies.local_order.analysis.request import AnalysisTask
 
 
 def wandering(rng, shape, memory):
@@ -42,7 +44,7 @@ def mock_water(seed, frames=120, molecules=32, cut=0.5, spacing=25.0):
 
 def run_cells(runs, *cells, seed=1, **settings):
     """The table of results for runs given as {temperature: {structure: dataset}}."""
-    settings = ClassifySettings(**{"gap_fs": 100, "block_fs": 200} | settings).job_settings([Trial(*c) for c in cells])
+    settings = ClassifySettings(**{"gap_fs": 100} | settings).job_settings([Trial(*c) for c in cells])
 
     def load(structure, temperature, names):
         run = runs[temperature][structure]
@@ -51,5 +53,26 @@ def run_cells(runs, *cells, seed=1, **settings):
     return evaluate(load, list(runs), threshold=0.13, seed=seed, **settings).to_dataframe()
 
 
-for helper in (wandering, dataset, mock_water, run_cells):
+def simulated(temperature, **changes):
+    """A state of the paper's water, unless changed."""
+    paper = {"name": f"{temperature:g}", "potential": "ttm3f", "made_by": "ttm3f", "density_g_cm3": 1.001}
+    return State(temperature_k=temperature, **paper | changes)
+
+
+def task_for(states):
+    return AnalysisTask(
+        states=states,
+        threshold=0.13,
+        splitting=ClassifySettings(gap_fs=0).splitting(),
+        seed=0,
+        two_state=TwoStateSettings(),
+        minimiser="L-BFGS",
+        checks={"check": "conjugate gradient"},
+        transfer_runs={},
+        transfer_equilibration_ps=0,
+        shipped_withheld=False,
+    )
+
+
+for helper in (wandering, dataset, mock_water, run_cells, simulated, task_for):
     globals()[f"_{helper.__name__}"] = pytest.fixture(name=helper.__name__, scope="session")(lambda h=helper: h)

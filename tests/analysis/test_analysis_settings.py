@@ -51,8 +51,12 @@ def test_an_averaged_label_needs_a_window():
 
 @pytest.mark.parametrize(("run", "message"), [((400, 100.0), "window of 100 fs holds only"), ((50, 25.0), "too few")])
 def test_runs_that_cannot_serve_the_cells_are_refused(run, message):
-    with pytest.raises(InputError, match=f"at 360 K.*{message}"):
+    with pytest.raises(InputError, match=f"state 360.*{message}"):
         ClassifySettings().check_runs({"300": (400, 25.0), "360": run})
+
+
+def test_no_cells_mean_no_jobs():
+    assert jobs(cells=[]) == {}
 
 
 def test_the_settings_load_no_array_library():

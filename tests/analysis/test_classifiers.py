@@ -83,10 +83,11 @@ def test_near_twins_fool_the_papers_split_but_not_the_honest_one(model, wanderin
     features = {name: values + 0.01 * wandering(rng, shape, 2) for name, values in features.items()}
     runs = {"300": dict.fromkeys(["thermal", "inherent"], dataset(lsi, features))}
     search = {"c": 10, "sigma": 0.5}
-    results = run_cells(runs, (model, "D", "thermal", "pooled"), gap_fs=500, block_fs=400, svm=search)
+    results = run_cells(runs, (model, "D", "thermal", "pooled"), gap_fs=500, svm=search)
     honest, paper = results.itertuples()
     assert paper.accuracy > 0.9
-    assert honest.low < 0.5 < honest.high
+    assert np.isnan(honest.low)  # the test frames hold two or three independent ones
+    assert honest.length_needed > 2
     assert honest.accuracy == pytest.approx(0.5, abs=0.1)
 
 
@@ -143,10 +144,12 @@ def test_undefined_features_and_failed_quenches_are_left_out_and_counted(mock_wa
 @pytest.mark.parametrize("cut", [ndtri(0.997), 9, -9])
 def test_a_rare_class_gives_no_number(cut, mock_water, run_cells):
     results = run_cells({"300": mock_water(0, cut=cut)}, ("svm", "D", "thermal", "300"))
-    assert results["accuracy"].isna().all()
+    assert results["accuracy"].isna().tolist() == [True, True]
     assert results["note"].str.startswith("not available").all()
 
 
 def test_a_temperature_with_one_class_is_named_when_it_drops_out_of_the_pool(mock_water, run_cells):
     runs = {"240": mock_water(0), "400": mock_water(1, cut=9)}
-    assert run_cells(runs, ("thermal_lsi", "none", "thermal", "pooled"))["note"][0] == "no test samples from 400 K"
+    assert (
+        run_cells(runs, ("thermal_lsi", "none", "thermal", "pooled"))["note"][0] == "no test samples from the state 400"
+    )

@@ -33,6 +33,16 @@ def test_the_hidden_model_sees_through_flicker_and_counting_does_not():
     assert dwell.counted_ld_fs.value < 50
 
 
+def test_errors_match_the_scatter_between_runs():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(30):
+        hidden = states(rng, 600, 40)
+        found.append([each[:2] for each in dwell_times(hidden ^ (rng.random(hidden.shape) < 0.1), 10.0)])
+    values, errors = np.transpose(found, (2, 0, 1))
+    assert np.isfinite(errors).mean() > 0.7
+    assert np.nanmean(errors, axis=0) == pytest.approx(1.1 * values.std(axis=0, ddof=1), rel=0.4)
+
+
 def test_counting_finds_the_stays_of_a_plain_chain_even_in_short_pieces():
     history = states(np.random.default_rng(1), frames=60, molecules=3000)
     history[30] = -1

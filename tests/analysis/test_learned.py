@@ -13,7 +13,7 @@ from waterorder.classify.trees import fit_and_predict
 from waterorder.descriptors import CATALOGUE
 from waterorder.descriptors.sets import NUMERIC
 
-SPLITTING = Splitting(0.2, 0.3, 100, 200)
+SPLITTING = Splitting(0.2, 0.3, 100)
 
 
 def fitted(runs):

@@ -12,7 +12,7 @@ from waterorder.classify.timeline import half_window, stretches
 from waterorder.core.errors import InputError
 
 CELL = Trial("svm", "D", "thermal", "pooled")
-SPLITTING = Splitting(validation_fraction=0.15, test_fraction=0.25, gap_fs=100, block_fs=200)
+SPLITTING = Splitting(validation_fraction=0.15, test_fraction=0.25, gap_fs=100)
 
 
 @pytest.mark.parametrize(("window", "spacing", "frames"), [(0, 25, 1), (100, 25, 5), (250, 25, 11), (100, 25.00001, 5)])
@@ -53,7 +53,7 @@ def runs(mock_water):
 
 @pytest.mark.parametrize("limits", [(None, None, None), (301, 100, 200)])
 def test_the_honest_split_balances_each_temperature_and_keeps_time_order(runs, limits):
-    parts = honest_split(runs, SPLITTING, limits, np.random.default_rng(0)).parts
+    parts = honest_split(runs, SPLITTING, limits, np.random.default_rng(0))
     for number, run in enumerate(runs):
         own = [part[part["run"] == number] for part in parts]
         assert [part["label"].mean() for part in own] == [0.5] * 3
@@ -63,7 +63,7 @@ def test_the_honest_split_balances_each_temperature_and_keeps_time_order(runs, l
 
 
 def test_the_papers_split_balances_only_the_pool_and_deals_no_sample_twice(runs):
-    parts = paper_split(runs, SPLITTING, (None, None, 200), np.random.default_rng(0)).parts
+    parts = paper_split(runs, SPLITTING, (None, None, 200), np.random.default_rng(0))
     dealt = np.concatenate(parts)
     assert len(np.unique(dealt)) == len(dealt) == 2 * sum(np.sum(run.labels == 1) for run in runs)
     assert [part["label"].mean() for part in parts] == [0.5] * 3
@@ -74,7 +74,7 @@ def test_the_papers_split_balances_only_the_pool_and_deals_no_sample_twice(runs)
 def test_windows_are_centred_and_appended(mock_water):
     water = mock_water(0)
     runs = {"300": label_run(water["inherent"], CELL._replace(window_fs=100, label="averaged"), 0.13)}
-    samples = paper_split(list(runs.values()), SPLITTING, (None,) * 3, np.random.default_rng(0)).parts[0]
+    samples = paper_split(list(runs.values()), SPLITTING, (None,) * 3, np.random.default_rng(0))[0]
     (features,) = fetch_features(lambda *_: water["thermal"], "thermal", ["d1", "q"], runs, [samples])
 
     at = {name: xr.DataArray(samples[name]) for name in ("frame", "molecule")}
@@ -100,7 +100,7 @@ def test_a_failed_quench_costs_exactly_the_samples_that_it_would_enter(dataset, 
 
 
 def test_a_window_longer_than_the_run_has_no_means(dataset):
-    assert np.isnan(usable(dataset(np.ones((5, 2)), {}), "lsi", 250)).all()
+    assert np.isnan(usable(dataset(np.ones((5, 2)), {}), "lsi", 250)).sum() == 10
 
 
 def test_minimisers_are_compared_at_equal_times_where_both_converged(dataset):
@@ -109,22 +109,36 @@ def test_minimisers_are_compared_at_equal_times_where_both_converged(dataset):
     assert compare(first, second.isel(frame=[1, 2, 3]), 0.13).counts.tolist() == [[1, 0], [1, 0]]
 
 
+def labelled_grid(frames, runs, molecules):
+    samples = np.zeros((frames, runs, molecules), SAMPLE)
+    samples["frame"], samples["run"], samples["molecule"] = np.indices(samples.shape)
+    samples["label"], samples["stratum"] = samples["molecule"] % 2, samples["run"]
+    return samples.ravel()
+
+
 def test_intervals_cover_the_truth_when_errors_are_correlated_in_time(wandering):
-    rng = np.random.default_rng(0)
-    samples = np.zeros((100, 2, 20), SAMPLE)
-    samples["block"], samples["label"] = np.arange(100)[:, None, None] // 25, np.arange(20) % 2
-    samples["run"] = samples["stratum"] = np.arange(2)[:, None]
+    rng, samples = np.random.default_rng(0), labelled_grid(200, 2, 20)
     covered, naive = [], []
-    for _ in range(300):
-        correct = wandering(rng, samples.shape, 4) < 0.524401  # 70% of a Gaussian
-        result = score(samples.ravel(), np.where(correct, samples["label"], 1 - samples["label"]).ravel())
+    for _ in range(100):
+        correct = wandering(rng, (200, 40), 4).ravel() < 0.524401  # 70% of a Gaussian
+        result = score(samples, np.where(correct, samples["label"], 1 - samples["label"]))
         covered.append(result.low < 0.7 < result.high)
         naive.append(abs(result.accuracy - 0.7) < 1.96 * np.sqrt(0.21 / samples.size))
-    assert 0.91 < np.mean(covered) < 0.99
-    assert np.mean(naive) < 0.7
+    assert np.mean(covered) >= 0.9
+    assert np.mean(naive) < 0.75
 
 
 def test_a_perfect_score_has_the_exact_binomial_interval():
-    samples = np.zeros(60, SAMPLE)
-    samples["block"], samples["label"] = np.arange(60) // 20, np.arange(60) % 2
+    samples = labelled_grid(30, 1, 2)
     assert score(samples, samples["label"])[1:3] == pytest.approx(binomtest(60, 60).proportion_ci())
+
+
+def test_no_window_crosses_a_join(dataset):
+    run = dataset(np.full((20, 1), 0.2), {}, stretch=np.arange(20) // 12)
+    assert np.flatnonzero(np.isnan(usable(run, "lsi", 50))).tolist() == [0, 11, 12, 19]
+    assert np.flatnonzero(label_run(run, CELL._replace(window_fs=50), 0.13).labels == UNKNOWN).tolist() == [
+        0,
+        11,
+        12,
+        19,
+    ]

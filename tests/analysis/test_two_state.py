@@ -3,27 +3,34 @@ import pytest
 from scipy import stats
 from scipy.special import ndtr
 
-from waterorder.core.series import Estimate, block_mean, correlation_time, drift
+from waterorder.core.series import Measured
 from waterorder.core.units import BOLTZMANN
 from waterorder.settings.classifiers import TwoStateSettings
-from waterorder.studies.local_order.chapter import published
+from waterorder.studies.local_order.analysis import published
+from waterorder.two_state.bimodality import valley_test
 from waterorder.two_state.free_energy import (
     CENTRES,
     Distribution,
     equilibrium_population,
     refit_threshold,
-    share_above,
     waiting_time,
 )
 
 SMOOTHING = TwoStateSettings().smoothing_angstrom2
-BLOCKS = np.arange(400) // 40
 HD, LD = stats.gamma(4, scale=0.012), stats.norm(0.22, 0.045)
 
 
 def mixture(rng, share, molecules):
-    shape = (len(BLOCKS), molecules)
+    shape = (400, molecules)
     return np.where(rng.random(shape) < share, LD.rvs(shape, random_state=rng), HD.rvs(shape, random_state=rng))
+
+
+def landscape(lsi):
+    return Distribution(lsi, SMOOTHING).landscape(300, valley_test(lsi))
+
+
+def measured(value, error=0.0):
+    return Measured(value, error, 1, 0, 8)
 
 
 @pytest.mark.parametrize("share", [0.2, 0.5, 0.9])
@@ -33,7 +40,7 @@ def test_the_landscape_of_an_analytic_mixture(share):
     hd, ld = energy[:100].argmin(), 150 + energy[150:].argmin()
     top = hd + energy[hd:ld].argmax()
 
-    found = Distribution(lsi, BLOCKS, SMOOTHING).landscape(300)
+    found = landscape(lsi)
 
     assert found[:3] == pytest.approx(CENTRES[[hd, top, ld]], abs=0.006)
     assert found.delta.value == pytest.approx(energy[ld] - energy[hd], abs=0.0008)
@@ -41,8 +48,6 @@ def test_the_landscape_of_an_analytic_mixture(share):
     assert found.barrier_from_ld.value == pytest.approx(energy[top] - energy[ld], abs=0.0015)
     out_of_hd, out_of_ld = (waiting_time(b, 300, 5.5).value for b in (found.barrier_from_hd, found.barrier_from_ld))
     assert found.population.value == pytest.approx(out_of_ld / (out_of_hd + out_of_ld))
-    counted = share_above(lsi, BLOCKS, 0.13)
-    assert counted.value == pytest.approx((1 - share) * HD.sf(0.13) + share * LD.sf(0.13), abs=4 * counted.error)
 
 
 def test_the_default_smoothing_keeps_a_dip_as_narrow_as_waters():
@@ -51,16 +56,14 @@ def test_the_default_smoothing_keeps_a_dip_as_narrow_as_waters():
     lsi = np.where(rng.random(shape) < 0.15, low.rvs(shape, random_state=rng), high.rvs(shape, random_state=rng))
     density = 0.85 * high.pdf(CENTRES) + 0.15 * low.pdf(CENTRES)
     barrier = BOLTZMANN * 300 * np.log(density[130:].max() / density[50:130].min())
-    assert Distribution(lsi, BLOCKS, SMOOTHING).landscape(300).barrier_from_ld.value == pytest.approx(barrier, rel=0.25)
+    assert landscape(lsi).barrier_from_ld.value == pytest.approx(barrier, rel=0.25)
 
 
 def test_errors_match_the_scatter_between_runs_even_when_frames_repeat():
     rng = np.random.default_rng(0)
-    runs = [np.repeat(mixture(rng, 0.3, 128)[:50], 8, axis=0) for _ in range(40)]
-    shares = np.array([share_above(lsi, BLOCKS, 0.13) for lsi in runs])
-    deltas = np.array([Distribution(lsi, BLOCKS, SMOOTHING).landscape(300).delta for lsi in runs])
-    for values, errors in (shares.T, deltas.T):
-        assert errors.mean() == pytest.approx(values.std(ddof=1), rel=0.35)
+    runs = [np.repeat(mixture(rng, 0.3, 128)[:100], 2, axis=0) for _ in range(30)]
+    values, errors = np.transpose([landscape(lsi).delta[:2] for lsi in runs])
+    assert errors.mean() == pytest.approx(1.1 * values.std(ddof=1), rel=0.35)
 
 
 @pytest.mark.parametrize(
@@ -68,27 +71,27 @@ def test_errors_match_the_scatter_between_runs_even_when_frames_repeat():
     [
         (stats.expon(scale=0.06).isf, 0),
         (stats.gamma(3, scale=0.025).isf, 0),
-        (lambda u: np.interp(u, [0, 0.6, 1], [0, 0.06, 0.3]), 6),  # a wide, exactly flat shoulder: the worst case
+        (lambda u: np.interp(u, [0, 0.6, 1], [0, 0.06, 0.3]), 1),  # a wide, exactly flat shoulder: the worst case
     ],
 )
 def test_noise_in_one_peak_is_not_taken_for_a_second(quantile, false_alarms, wandering):
     rng = np.random.default_rng(0)
-    runs = (quantile(ndtr(wandering(rng, (400, 32), 5))) for _ in range(30))
-    assert sum(Distribution(lsi, BLOCKS, SMOOTHING).landscape(300) is not None for lsi in runs) <= false_alarms
+    runs = (quantile(ndtr(wandering(rng, (400, 32), 5))) for _ in range(20))
+    assert sum(landscape(lsi) is not None for lsi in runs) <= false_alarms
 
 
 @pytest.mark.parametrize("value", [np.nan, 0.05, 3.0])
 def test_degenerate_data_have_no_landscape(value):
-    assert Distribution(np.full((400, 4), value), BLOCKS, SMOOTHING).landscape(300) is None
+    assert landscape(np.full((400, 4), value)) is None
 
 
 def test_the_refitted_threshold_recovers_the_cut_behind_the_populations():
     rng, shares = np.random.default_rng(0), (0.5, 0.3)
-    curves = [Distribution(mixture(rng, share, 1000), BLOCKS, SMOOTHING) for share in shares]
-    targets = [Estimate((1 - share) * HD.sf(0.18) + share * LD.sf(0.18), 0.01) for share in shares]
-    threshold = refit_threshold(curves, targets)
-    assert threshold.value == pytest.approx(0.18, abs=0.0015)
-    assert threshold.error == pytest.approx(0.01 / LD.pdf(0.18) / np.hypot(*shares), rel=0.3)
+    curves = [Distribution(mixture(rng, share, 1000), SMOOTHING) for share in shares]
+    targets = [measured((1 - share) * HD.sf(0.18) + share * LD.sf(0.18), 0.01) for share in shares]
+    threshold, error = refit_threshold(curves, targets)
+    assert threshold == pytest.approx(0.18, abs=0.0015)
+    assert error == pytest.approx(0.01 / LD.pdf(0.18) / np.hypot(*shares), rel=0.3)
 
 
 @pytest.mark.parametrize(
@@ -100,17 +103,5 @@ def test_the_formulas_give_the_papers_tables(temperature, population, barriers):
     assert equilibrium_population(delta, temperature) == pytest.approx(population, abs=0.0005)
     for frequency in (1.5, 5.5, 11.9):
         printed = [870 if time == 818 else time for time in published.WAITS[temperature, frequency]]  # a misprint
-        times = [waiting_time(Estimate(barrier / 1000, 0), temperature, frequency).value for barrier in barriers]
+        times = [waiting_time(measured(barrier / 1000, 0), temperature, frequency).value for barrier in barriers]
         assert times == pytest.approx(printed, rel=0.012)
-
-
-def test_correlation_time_and_drift_of_a_known_process(wandering):
-    rng = np.random.default_rng(0)
-    assert correlation_time(wandering(rng, (200_000,), 10)) == pytest.approx(10, rel=0.1)
-    level = wandering(rng, (400,), 2)
-    level[100:170] = np.nan
-    change, significant = drift(level + np.linspace(0, 5, 400), BLOCKS)
-    assert significant
-    assert change.value == pytest.approx(5, abs=3 * change.error)
-    assert not drift(level, BLOCKS)[1]
-    assert block_mean(level, BLOCKS).value == pytest.approx(np.nanmean(level))

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from waterorder.pipeline.job import job
 
-with job(snakemake):
+with job(snakemake) as task:
+    from waterorder.studies.local_order.analysis.results import analyse
+    from waterorder.studies.local_order.analysis.study import read_study
     from waterorder.studies.local_order.chapter.contents import write_chapter
-    from waterorder.studies.local_order.chapter.study import read_study
 
-    chapter = Path(snakemake.output.chapter)
-    write_chapter(read_study(dict(snakemake.input.items()), **snakemake.params.settings), chapter.parents[1], chapter)
+    write_chapter(analyse(read_study(dict(snakemake.input.items()), task)), task, Path(snakemake.output.chapter))

@@ -4,23 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.special import stdtrit
 
 from waterorder.classify.labels import LD, UNKNOWN, classes, converged
-from waterorder.core.series import Estimate, block_mean
+from waterorder.core.series import Measured, mean
 
 
 class Comparison(NamedTuple):
     counts: np.ndarray  # by [first class, second class]
     snapshots: int = 0
-    difference: Estimate | None = None  # the first LD share less the second
+    failed: int = 0  # of the second quenches
+    difference: Measured | None = None  # the first LD share less the second
 
     @property
     def same_populations(self) -> bool | None:
         """Whether noise gives so large a difference more than once in a hundred. None if that cannot be told."""
-        if self.snapshots < 3 or self.difference is None:
+        if self.difference is None or np.isnan(self.difference.error):
             return None
-        return bool(abs(self.difference.value) <= stdtrit(self.snapshots - 1, 0.995) * self.difference.error)
+        return not self.difference.p_value < 0.01
 
 
 def compare(first: xr.Dataset, second: xr.Dataset, threshold: float) -> Comparison:
@@ -33,7 +33,7 @@ def compare(first: xr.Dataset, second: xr.Dataset, threshold: float) -> Comparis
     known = (one != UNKNOWN) & (other != UNKNOWN)
     change = np.where(known, 1.0 * (one == LD) - (other == LD), np.nan)
     counts = np.bincount(2 * one[known] + other[known], minlength=4).reshape(2, 2)
-    return Comparison(counts, int(known.any(axis=1).sum()), block_mean(change, np.arange(len(change))))
+    return Comparison(counts, int(known.any(axis=1).sum()), int(np.sum(~converged(second))), mean(change))
 
 
 def agreement(counts: np.ndarray) -> dict[str, float]:

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from waterorder.classify.accuracy import Accuracy, score
 from waterorder.classify.grid import POOLED
 from waterorder.classify.held_out import balanced_parts, natural_part
-from waterorder.classify.labels import classes, time_blocks
+from waterorder.classify.labels import classes
 from waterorder.classify.predictions import Runs
 from waterorder.classify.probability import Reliability, logistic_fit, reliability
 from waterorder.classify.samples import Labelled, Splitting, balanced_draw, shortage, values_at
 from waterorder.core.provenance import seed_for
-from waterorder.core.series import block_mean, correlation
+from waterorder.core.series import correlation, mean
 from waterorder.two_state import markov
 
 COLUMNS = [
@@ -28,14 +28,14 @@ class Assessment:
     """With `whole`, every frame is a test frame. Otherwise the runs are cut as for the honest split."""
 
     def __init__(self, runs: Runs, splitting: Splitting, threshold: float, seed: int, whole: bool = False) -> None:
-        self.runs, self._block_fs = runs, splitting.block_fs
+        self.runs = runs
         self._labelled = [
             Labelled(classes(run["lsi"], threshold), float(np.diff(run["time"]).mean())) for run in runs.values()
         ]
         if whole:
             self._test_frames = [range(len(run.labels)) for run in self._labelled]
             rng = np.random.default_rng(seed_for(seed, "transfer", *runs))
-            self.parts = {"test": balanced_draw(self._labelled, self._test_frames, splitting.block_fs, rng)[0]}
+            self.parts = {"test": balanced_draw(self._labelled, self._test_frames, rng)}
         else:
             self._cuts = [splitting.stretches(run) for run in self._labelled]
             self._test_frames = [cut.test for cut in self._cuts]
@@ -66,6 +66,12 @@ class Assessment:
     def reliability(self, numbers: Sequence[int] | None = None) -> Reliability:
         return reliability(*self._natural("natural", numbers))
 
+    def roc(self) -> dict[str, np.ndarray]:
+        """The shares of HD and of LD test samples that are called LD, as the cut on the balanced odds falls."""
+        test, shares = self.parts["test"], np.linspace(0, 1, 201)
+        false, true, _ = roc_curve(test["label"], values_at(test, self.column("balanced")))
+        return {"hd_called_ld": shares, "ld_called_ld": np.interp(shares, false, true)}
+
     def with_history(self) -> list[np.ndarray] | None:
         """Balanced log odds that also use each molecule's earlier and later frames, through a hidden Markov model.
 
@@ -76,7 +82,7 @@ class Assessment:
         if shortage({"validation": len(validation)}):
             return None
         for run, cut, present in zip(self._labelled, self._cuts, self.column("balanced"), strict=True):
-            counts = markov.transition_counts(run.labels[cut.training]) + 1
+            counts = markov.transition_counts(run.labels[cut.training]).sum(axis=0) + 1
             terms.append(np.stack([present, present, present]))
             for span in (cut.validation, cut.test):
                 terms[-1][1:, span] = markov.evidence(present[span], counts / counts.sum(axis=1, keepdims=True))
@@ -101,7 +107,5 @@ class Assessment:
         if len(numbers) == 1:
             run, span = self._labelled[numbers[0]], self._test_frames[numbers[0]]
             excess = np.where(run.labels < 0, np.nan, expit(self.column("natural")[numbers[0]]) - run.labels)[span]
-            row["excess_share"], row["excess_share_error"] = block_mean(
-                excess, time_blocks(len(span), run.spacing_fs, self._block_fs)
-            )
+            row["excess_share"], row["excess_share_error"] = mean(excess)[:2]
         return row

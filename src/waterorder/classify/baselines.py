@@ -12,5 +12,5 @@ def best_threshold(values: np.ndarray, labels: np.ndarray) -> float:
 
 
 def commoner_class(runs: np.ndarray, labels: np.ndarray, run_count: int) -> np.ndarray:
-    """For each temperature, whether LD is the commoner class among its samples."""
+    """For each state, whether LD is the commoner class among its samples."""
     return np.bincount(runs, 2.0 * labels - 1.0, minlength=run_count) > 0

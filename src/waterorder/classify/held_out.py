@@ -11,8 +11,8 @@ from waterorder.core.provenance import seed_for
 
 def balanced_parts(runs: Sequence[Labelled], splitting: Splitting, seed: int) -> dict[str, np.ndarray]:
     """All the balanced samples of each of PARTS."""
-    draw = honest_split(runs, splitting, [None] * len(PARTS), np.random.default_rng(seed_for(seed, "order parameter")))
-    return dict(zip(PARTS, draw.parts, strict=True))
+    parts = honest_split(runs, splitting, [None] * len(PARTS), np.random.default_rng(seed_for(seed, "order parameter")))
+    return dict(zip(PARTS, parts, strict=True))
 
 
 def natural_part(

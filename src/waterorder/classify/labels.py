@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from waterorder.classify.timeline import block_count, half_window
+from waterorder.classify.timeline import half_window
 
 HD, LD, UNKNOWN = 0, 1, -1
 
@@ -12,11 +12,6 @@ def spacing(run: xr.Dataset) -> float:
     """The time between the evenly spaced frames of a run, in fs."""
     time = run["time"].values
     return float(time[-1] - time[0]) / (len(time) - 1)
-
-
-def time_blocks(frames: int, spacing_fs: float, block_fs: float) -> np.ndarray:
-    """The number of the block that each of some consecutive frames lies in."""
-    return np.arange(frames) * block_count(frames, spacing_fs, block_fs) // frames
 
 
 def converged(run: xr.Dataset) -> np.ndarray:
@@ -33,10 +28,20 @@ def window_mean(values: np.ndarray, half: int) -> np.ndarray:
     return mean / (2 * half + 1)
 
 
+def joins(run: xr.Dataset) -> np.ndarray:
+    """The frames that do not follow on from the one before, as where a user's run has a gap."""
+    return np.flatnonzero(np.diff(run["stretch"].values)) + 1 if "stretch" in run else np.zeros(0, int)
+
+
+def unbroken_mean(run: xr.Dataset, values: np.ndarray, half: int) -> np.ndarray:
+    """The `window_mean` of a run's values, which crosses none of its `joins`."""
+    return np.concatenate([window_mean(piece, half) for piece in np.split(values, joins(run))])
+
+
 def usable(run: xr.Dataset, name: str, window_fs: float = 0.0) -> np.ndarray:
     """A descriptor over (frame, molecule), averaged over a centred window; NaN wherever a failed quench enters."""
     values = np.where(converged(run)[:, None], run[name].values.astype(float), np.nan)
-    return window_mean(values, half_window(window_fs, spacing(run))) if window_fs else values
+    return unbroken_mean(run, values, half_window(window_fs, spacing(run))) if window_fs else values
 
 
 def classes(lsi: np.ndarray, threshold: float) -> np.ndarray:

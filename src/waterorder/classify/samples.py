@@ -7,22 +7,20 @@ import numpy as np
 import xarray as xr
 
 from waterorder.classify.grid import Trial
-from waterorder.classify.labels import HD, LD, UNKNOWN, classes, converged, spacing, time_blocks, usable, window_mean
+from waterorder.classify.labels import HD, LD, UNKNOWN, classes, converged, spacing, unbroken_mean, usable
 from waterorder.classify.timeline import Stretches, half_window, stretches
 
 FEWEST_PER_CLASS = 10
 PARTS = ("training", "validation", "test")
-# One row per sample. `run` numbers the temperatures; within each `stratum` the two classes are equally many.
-SAMPLE = np.dtype(
-    [("run", "i2"), ("frame", "i4"), ("molecule", "i4"), ("label", "i1"), ("stratum", "i2"), ("block", "i4")]
-)
+# One row per sample. `run` numbers the states; within each `stratum` the two classes are equally many.
+SAMPLE = np.dtype([("run", "i2"), ("frame", "i4"), ("molecule", "i4"), ("label", "i1"), ("stratum", "i2")])
 
-# (structure, temperature, descriptor names) -> those over (frame, molecule), with `time` and any `converged`
+# (structure, state, descriptor names) -> those over (frame, molecule), with `time` and any `converged`
 Loader = Callable[[str, str, Sequence[str]], xr.Dataset]
 
 
 class Labelled(NamedTuple):
-    """One temperature's classes over (frame, molecule), UNKNOWN where a cell cannot use the sample."""
+    """One state's classes over (frame, molecule), UNKNOWN where a cell cannot use the sample."""
 
     labels: np.ndarray
     spacing_fs: float
@@ -37,18 +35,11 @@ class Splitting(NamedTuple):
     validation_fraction: float
     test_fraction: float
     gap_fs: float
-    block_fs: float
+    block_fs: float = 0
 
     def stretches(self, run: Labelled) -> Stretches:
         fractions = self.validation_fraction, self.test_fraction
         return stretches(len(run.labels), run.spacing_fs, run.window_fs, self.gap_fs, *fractions)
-
-
-class Draw(NamedTuple):
-    """The samples of each of PARTS, and the length of the shortest time block among the test samples."""
-
-    parts: list[np.ndarray]
-    block_fs: float
 
 
 def label_run(inherent: xr.Dataset, cell: Trial, threshold: float) -> Labelled:
@@ -56,42 +47,38 @@ def label_run(inherent: xr.Dataset, cell: Trial, threshold: float) -> Labelled:
     lsi = usable(inherent, "lsi", cell.window_fs if cell.label == "averaged" else 0.0)
     run = Labelled(classes(lsi, threshold), spacing(inherent), cell.window_fs)
     described = converged(inherent) | (cell.input == "thermal")
-    run.labels[np.isnan(window_mean(np.where(described, 0.0, np.nan), run.half))] = UNKNOWN
+    run.labels[np.isnan(unbroken_mean(inherent, np.where(described, 0.0, np.nan), run.half))] = UNKNOWN
     return run
 
 
 def honest_split(
     runs: Sequence[Labelled], splitting: Splitting, limits: Sequence[int | None], rng: np.random.Generator
-) -> Draw:
-    """Separate stretches of time, with the classes balanced within each temperature of each stretch."""
+) -> list[np.ndarray]:
+    """Separate stretches of time, with the classes balanced within each state of each stretch."""
     cuts = [splitting.stretches(run) for run in runs]
-    parts = []
-    for frames, limit, own_rng in zip(zip(*cuts, strict=True), limits, rng.spawn(3), strict=True):
-        samples, block_fs = balanced_draw(runs, frames, splitting.block_fs, own_rng)
-        parts.append(samples[: limit and limit // 2 * 2])
-    return Draw(parts, block_fs)
+    return [
+        balanced_draw(runs, frames, own_rng)[: limit and limit // 2 * 2]
+        for frames, limit, own_rng in zip(zip(*cuts, strict=True), limits, rng.spawn(3), strict=True)
+    ]
 
 
-def balanced_draw(
-    runs: Sequence[Labelled], frames: Sequence[range], block_fs: float, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """As many (HD, LD) pairs as the given frames of each run hold, and the length of the shortest time block."""
-    samples, block_fs = _candidates(runs, frames, block_fs)
+def balanced_draw(runs: Sequence[Labelled], frames: Sequence[range], rng: np.random.Generator) -> np.ndarray:
+    """As many (HD, LD) pairs as the given frames of each run hold."""
+    samples = _candidates(runs, frames)
     samples["stratum"] = samples["run"]
-    return _shuffled_pairs(samples, rng).ravel(), block_fs
+    return _shuffled_pairs(samples, rng).ravel()
 
 
 def paper_split(
     runs: Sequence[Labelled], splitting: Splitting, limits: Sequence[int | None], rng: np.random.Generator
-) -> Draw:
+) -> list[np.ndarray]:
     """Samples dealt out at random, with the classes balanced only over the whole pool. It leaks."""
     frames = [range(run.half, len(run.labels) - run.half) for run in runs]
-    samples, block_fs = _candidates(runs, frames, splitting.block_fs)
-    pairs = _shuffled_pairs(samples, rng)
+    pairs = _shuffled_pairs(_candidates(runs, frames), rng)
     training, validation, test = (len(pairs) if limit is None else limit // 2 for limit in limits)
     test = min(test, int(len(pairs) * splitting.test_fraction))
     held_out = test + min(validation, int(len(pairs) * splitting.validation_fraction))
-    return Draw([part.ravel() for part in (pairs[held_out:][:training], pairs[test:held_out], pairs[:test])], block_fs)
+    return [part.ravel() for part in (pairs[held_out:][:training], pairs[test:held_out], pairs[:test])]
 
 
 def shortage(sizes: Mapping[str, int]) -> str:
@@ -130,8 +117,8 @@ def fetch_features(
     """Each part's (sample, feature) matrix, window means after the instantaneous values. Holds one run at a time."""
     windowed = any(run.window_fs for run in runs.values())
     matrices = [np.empty((len(samples), (1 + windowed) * len(names)), np.float32) for samples in parts]
-    for number, (temperature, run) in enumerate(runs.items()):
-        described = load(structure, temperature, names)
+    for number, (state, run) in enumerate(runs.items()):
+        described = load(structure, state, names)
         table = np.stack([described[name].values for name in names], axis=-1, dtype=np.float32)
         del described
         for samples, matrix in zip(parts, matrices, strict=True):
@@ -144,19 +131,17 @@ def fetch_features(
     return matrices
 
 
-def _candidates(runs: Sequence[Labelled], frames: Sequence[range], block_fs: float) -> tuple[np.ndarray, float]:
-    """Every labelled sample in the given frames of each run, and the length of the shortest block."""
-    tables, lengths = [], []
+def _candidates(runs: Sequence[Labelled], frames: Sequence[range]) -> np.ndarray:
+    """Every labelled sample in the given frames of each run."""
+    tables = []
     for number, (run, span) in enumerate(zip(runs, frames, strict=True)):
         labels = run.labels[span.start : span.stop]
         frame, molecule = np.nonzero(labels != UNKNOWN)
-        blocks = time_blocks(len(span), run.spacing_fs, block_fs)
         table = np.zeros(len(frame), SAMPLE)
         table["run"], table["frame"], table["molecule"] = number, frame + span.start, molecule
-        table["label"], table["block"] = labels[frame, molecule], blocks[frame]
+        table["label"] = labels[frame, molecule]
         tables.append(table)
-        lengths.append(len(span) * run.spacing_fs / (blocks[-1] + 1))
-    return np.concatenate(tables), min(lengths)
+    return np.concatenate(tables)
 
 
 def _shuffled_pairs(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:

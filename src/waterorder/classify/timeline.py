@@ -1,11 +1,11 @@
-"""Cutting evenly spaced frames into windows, stretches and blocks. Plain Python, so that a config can be checked."""
+"""Cutting evenly spaced frames into windows and stretches. Plain Python, so that a config can be checked."""
 
 import math
 from typing import NamedTuple
 
 from waterorder.core.errors import InputError
 
-FEWEST_BLOCKS = 3
+_FEWEST_TEST_FRAMES = 3
 _ROUNDING = 1e-3  # of a frame: times are often stored in single precision
 
 
@@ -37,7 +37,9 @@ def stretches(
     half = half_window(window_fs, spacing_fs)
     gap = max(math.ceil(gap_fs / spacing_fs - _ROUNDING) - 1, 0) + 2 * half
     lost = 2 * half + 2 * gap
-    fewest = max(FEWEST_BLOCKS / test_fraction, 1 / validation_fraction, 1 / (1 - validation_fraction - test_fraction))
+    fewest = max(
+        _FEWEST_TEST_FRAMES / test_fraction, 1 / min(validation_fraction, 1 - validation_fraction - test_fraction)
+    )
     needed = lost + math.ceil(fewest - _ROUNDING)
     if frames < needed:
         window = f" and a window of {window_fs:g} fs" if window_fs else ""
@@ -52,8 +54,3 @@ def stretches(
     return Stretches(
         range(half, validation_start - gap), range(validation_start, test_start - gap), range(test_start, frames - half)
     )
-
-
-def block_count(frames: int, spacing_fs: float, block_fs: float) -> int:
-    """How many equal blocks of at least `block_fs` fit. A short run still gets three, which are then shorter."""
-    return min(frames, max(FEWEST_BLOCKS, math.floor(frames * spacing_fs / block_fs + _ROUNDING)))

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 def fit_and_predict(
     load: Loader,
-    temperatures: Sequence[str],
+    states: Sequence[str],
     *,
     splitting: Mapping[str, float],
     model: Mapping[str, Any],
@@ -35,7 +35,7 @@ def fit_and_predict(
 ) -> xr.Dataset:
     """Predictions for the validation and test frames, and the `importance` of each `family` of descriptors."""
     runs, results, split = {}, {}, Splitting(**splitting)
-    for name in sorted(temperatures, key=float):
+    for name in states:
         inherent = load("inherent", name, ["lsi"])
         results[name] = {"time": inherent["time"].values, "lsi": usable(inherent, "lsi")}
         runs[name] = Labelled(classes(results[name]["lsi"], threshold), spacing(inherent))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from waterorder.classify.accuracy import Accuracy, score
@@ -25,11 +24,12 @@ from waterorder.classify.samples import (
     shortage,
 )
 from waterorder.core.provenance import seed_for
+from waterorder.core.rows import tabulated
 from waterorder.descriptors.sets import FEATURE_SETS
 
 _FITTED = ["c", "sigma", "epochs", "lsi_threshold_angstrom2"]
 _COUNTS = [f"{part}_samples" for part in (*PARTS, "unlabelled", "undefined")]
-COLUMNS = [*Trial._fields, "split", *Accuracy._fields, "block_fs", "feature_count", *_COUNTS, *_FITTED, "note"]
+COLUMNS = [*Trial._fields, "split", *Accuracy._fields, "feature_count", *_COUNTS, *_FITTED, "note"]
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def feature_names(cell: Trial) -> list[str]:
 
 def evaluate(
     load: Loader,
-    temperatures: Sequence[str],
+    states: Sequence[str],
     *,
     cells: Sequence[Sequence[Any]],
     splitting: Mapping[str, float],
@@ -60,17 +60,13 @@ def evaluate(
     `model` holds the sample limits and the arguments of `svm.search` or `network.train`. Where a class is too rare to
     fit or score, the accuracy is NaN and `note` says why.
     """
-    inherent = {name: load("inherent", name, ["lsi"]) for name in sorted(temperatures, key=float)}
+    inherent = {name: load("inherent", name, ["lsi"]) for name in states}
     rows: list[dict[str, Any]] = []
     for cell in map(Trial._make, cells):
         cell = cell._replace(window_fs=float(cell.window_fs))
         runs = {name: label_run(run, cell, threshold) for name, run in inherent.items() if cell.scope in (POOLED, name)}
         rows += _evaluate_cell(load, cell, runs, Splitting(**splitting), model, seed)
-    results = xr.Dataset.from_dataframe(pd.DataFrame(rows, columns=COLUMNS).rename_axis("row")).drop_vars("row")
-    for name, values in results.items():
-        if values.dtype.kind in "if":
-            values.attrs["units"] = {"fs": "fs", "angstrom2": "angstrom^2"}.get(str(name).rpartition("_")[2], "1")
-    return results
+    return tabulated(rows, COLUMNS)
 
 
 def _evaluate_cell(
@@ -83,14 +79,13 @@ def _evaluate_cell(
         split(list(runs.values()), splitting, limits, np.random.default_rng(seed_for(seed, name, *cell[3:])))
         for name, split in zip(SPLITS, (honest_split, paper_split), strict=True)
     ]
-    matrices = fetch_features(load, cell.input, feature_names(cell), runs, [p for draw in draws for p in draw.parts])
+    matrices = fetch_features(load, cell.input, feature_names(cell), runs, [p for draw in draws for p in draw])
     for split, draw in zip(SPLITS, draws, strict=True):
-        parts, undefined = zip(*(_defined(samples, matrices.pop(0)) for samples in draw.parts), strict=True)
+        parts, undefined = zip(*(_defined(samples, matrices.pop(0)) for samples in draw), strict=True)
         sizes = {name: len(part.samples) for name, part in zip(PARTS, parts, strict=True)}
         row = cell._asdict() | {f"{name}_samples": size for name, size in sizes.items()}
         row |= {
             "split": split,
-            "block_fs": draw.block_fs,
             "feature_count": parts[0].features.shape[1],
             "unlabelled_samples": sum(int(np.sum(run.labels == UNKNOWN)) for run in runs.values()),
             "undefined_samples": sum(undefined),
@@ -101,7 +96,7 @@ def _evaluate_cell(
             predicted, fitted = _fit(cell.model, parts, model, len(runs), seed_for(seed, split, *cell))
             row |= score(parts[2].samples, predicted)._asdict() | fitted
             absent = [name for number, name in enumerate(runs) if number not in parts[2].samples["run"]]
-            row["note"] = f"no test samples from {', '.join(absent)} K" if absent else ""
+            row["note"] = f"no test samples from the state {', '.join(absent)}" if absent else ""
         logger.info("%s", row)
         yield row
 

@@ -46,6 +46,13 @@ def write_report(chapters: Iterable[str | Path], path: str | Path, warnings: Ite
         temporary.write_text(page, encoding="utf-8")
 
 
+def write_answers(chapters: Iterable[str | Path], path: str | Path) -> None:
+    """A line of plain text for each chapter that has an answer."""
+    lines = [f"{chapter['answer']}\n" for chapter in map(read_chapter, chapters) if chapter["answer"]]
+    with replacing(path) as temporary:
+        temporary.write_text("".join(lines), encoding="utf-8")
+
+
 def _seal(text: bytes) -> bytes:
     return f"<!--{hashlib.sha256(text).hexdigest()}-->".encode()
 

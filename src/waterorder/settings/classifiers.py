@@ -21,6 +21,8 @@ OneOrMore = Annotated[
 ]
 Samples = Annotated[int, Field(ge=20)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+# In configs of version 0.1. Blocks follow from the measured correlation time.
+Ignored = Annotated[PositiveFloat | None, Field(exclude=True)]
 
 
 class LabelSettings(Section):
@@ -43,8 +45,8 @@ class TrialGroup(Section):
             raise ValueError("an averaged label needs a window_fs above 0")
         return self
 
-    def cells(self, temperatures: Sequence[str]) -> list[Trial]:
-        scopes = [name for scope in self.scope for name in ([POOLED] if scope == POOLED else temperatures)]
+    def cells(self, states: Sequence[str]) -> list[Trial]:
+        scopes = [name for scope in self.scope for name in ([POOLED] if scope == POOLED else states)]
         choices = product(self.model, self.features, self.input, scopes, self.window_fs, self.label)
         return [cell if cell.window_fs else cell._replace(label="instantaneous") for cell in map(Trial._make, choices)]
 
@@ -84,7 +86,7 @@ class ClassifySettings(Section):
     validation_fraction: Fraction = 0.15
     test_fraction: Fraction = 0.25
     gap_fs: NonNegativeFloat = 500.0
-    block_fs: PositiveFloat = 500.0
+    block_fs: Ignored = None
     svm: SvmSettings = SvmSettings()
     network: NetworkSettings = NetworkSettings()
 
@@ -104,28 +106,32 @@ class ClassifySettings(Section):
         return self.model_copy(update={"cells": groups})
 
     def check_runs(self, runs: Mapping[str, tuple[int, float]]) -> None:
-        """Refuse cells that the runs cannot serve. `runs` maps each temperature to (frames, their spacing in fs)."""
+        """Refuse cells that the runs cannot serve. `runs` maps each state to (frames, their spacing in fs)."""
         windows = {0.0} | {window for group in self.cells for window in group.window_fs}
-        for (temperature, (frames, spacing_fs)), window in product(runs.items(), sorted(windows, reverse=True)):
+        for (state, (frames, spacing_fs)), window in product(runs.items(), sorted(windows, reverse=True)):
             try:
                 stretches(frames, spacing_fs, window, self.gap_fs, self.validation_fraction, self.test_fraction)
             except InputError as error:
                 hint = " Windows are the window_fs of classify.cells, whose default has 100 and 250." if window else ""
-                raise InputError(f"classify: at {temperature} K, {error}{hint}") from None
+                raise InputError(f"classify: in the state {state}, {error}{hint}") from None
 
-    def jobs(self, temperatures: Sequence[str]) -> dict[str, list[Trial]]:
-        """The cells of each job, by its name. A new model, set, window or temperature never joins an existing job."""
+    def jobs(self, states: Sequence[str]) -> dict[str, list[Trial]]:
+        """The cells of each job, by its name. A new model, set, window or state never joins an existing job."""
         jobs: dict[str, list[Trial]] = {}
-        for cell in sorted({cell for group in self.cells for cell in group.cells(temperatures)}):
-            scope = POOLED if cell.scope == POOLED else f"T{cell.scope}"
+        for cell in sorted({cell for group in self.cells for cell in group.cells(states)}):
+            scope = f"T{cell.scope}" if cell.scope[0].isdigit() else cell.scope
             name = f"{scope}/{cell.model}_{cell.features}_{cell.window_fs:.15g}fs"
             jobs.setdefault(name if self.group_cells else f"{name}_{cell.input}_{cell.label}", []).append(cell)
-        jobs["baselines"] = [Trial(model, "none", "thermal", POOLED) for model in BASELINES]
-        jobs["baselines"] += [Trial("thermal_lsi", "none", "thermal", scope) for scope in sorted(temperatures)]
-        return jobs
+        baselines = [Trial(model, "none", "thermal", POOLED) for model in BASELINES]
+        baselines += [Trial("thermal_lsi", "none", "thermal", scope) for scope in sorted(states)]
+        return jobs | {"baselines": baselines} if jobs else {}
+
+    def splitting(self) -> dict[str, float]:
+        """The fields of `classify.samples.Splitting`."""
+        return self.model_dump(include={"validation_fraction", "test_fraction", "gap_fs"})
 
     def job_settings(self, cells: Sequence[Trial]) -> dict[str, Any]:
-        """What decides the results of one of `jobs`, and no more: the arguments of `classify.evaluate.evaluate`."""
+        """What decides the results of one of `jobs`, and no more: the arguments of `classify.trials.evaluate`."""
         first = cells[0]
         model = {} if first.model in BASELINES else getattr(self, first.model).model_dump(mode="json")
         for key in [key for key in model if key.startswith("per_temperature_")]:
@@ -134,7 +140,7 @@ class ClassifySettings(Section):
                 model[key.removeprefix("per_temperature_")] = value
         return {
             "cells": [list(cell) for cell in cells],
-            "splitting": self.model_dump(include={"validation_fraction", "test_fraction", "gap_fs", "block_fs"}),
+            "splitting": self.splitting(),
             "model": model,
         }
 
@@ -154,6 +160,6 @@ class ClassifySettings(Section):
 
 class TwoStateSettings(Section):
     smoothing_angstrom2: Annotated[float, Field(ge=0.001, le=0.05)] = 0.003  # the dip of TTM3-F is only 0.02 Å² wide
-    block_fs: PositiveFloat = 1000.0
+    block_fs: Ignored = None
     frequencies_thz: OneOrMore[PositiveFloat] = [1.5, 5.5, 11.9]
     cutoffs_angstrom: list[Annotated[float, Field(ge=3.2, le=4.2)]] = [3.3, 3.5, 3.9, 4.1]  # 17 distances reach past

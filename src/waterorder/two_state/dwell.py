@@ -4,44 +4,65 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.core.series import Estimate, correlation
+from waterorder.core.series import Measured, correlation, of_sums
 from waterorder.two_state import markov
 
-STRETCHES = 5  # of time, whose scatter gives the errors
-FEWEST_EXITS = 20  # in each stretch
+FEWEST_EXITS = 100  # from each class
 LEAST_MEMORY = 0.1  # the correlation of labels two frames apart, below which the frames miss the stays
+_STEP = 1e-5  # of a probability, for derivatives
 
 
 class Dwell(NamedTuple):
     """Mean stays in fs, and the hidden model's shares."""
 
-    counted_hd_fs: Estimate
-    counted_ld_fs: Estimate
-    hidden_hd_fs: Estimate
-    hidden_ld_fs: Estimate
-    hidden_ld_share: Estimate
-    flicker_in_hd: Estimate  # the share of a hidden state's frames that quench into the other class
-    flicker_in_ld: Estimate
+    counted_hd_fs: Measured
+    counted_ld_fs: Measured
+    hidden_hd_fs: Measured
+    hidden_ld_fs: Measured
+    hidden_ld_share: Measured
+    flicker_in_hd: Measured  # the share of a hidden state's frames that quench into the other class
+    flicker_in_ld: Measured
 
 
-def dwell_times(classes: np.ndarray, spacing_fs: float) -> Dwell | None:
+def dwell_times(classes: np.ndarray, spacing_fs: float, memory: float = 0) -> Dwell | None:
     """None if the run holds too few changes of class, or its frames are too far apart to follow them.
 
-    A mean stay is the time spent in a state over the number of exits, so the run's ends add no bias.
+    A mean stay is the time spent in a state over the number of exits, so the run's ends add no bias. `memory` is
+    the run's correlation time in frames.
     """
-    stretches = np.array_split(classes, STRETCHES)
-    exits = [markov.transition_counts(stretch)[[0, 1], [1, 0]] for stretch in stretches]
-    known = np.where(classes < 0, np.nan, classes)
-    if np.min(exits) < FEWEST_EXITS or not correlation(known[2:], known[:-2]) > LEAST_MEMORY:
+    moves, known = markov.transition_counts(classes), np.where(classes < 0, np.nan, classes)
+    if moves.sum(axis=0)[[0, 1], [1, 0]].min() < FEWEST_EXITS or not correlation(known[2:], known[:-2]) > LEAST_MEMORY:
         return None
+    both = of_sums(lambda total: spacing_fs * mean_stays(total), moves, memory), _hidden(classes, spacing_fs, memory)
+    return Dwell._make(Measured._make(each) for together in both for each in np.broadcast(*together))
 
-    def measure(part: np.ndarray, chain: markov.Chain) -> list[float]:
-        stays = [spacing_fs * mean_stays(moves) for moves in (markov.transition_counts(part), chain.transition)]
-        return [*stays[0], *stays[1], chain.occupation[1], *chain.emission[[0, 1], [1, 0]]]
 
-    whole = markov.fit(classes)
-    scatter = np.std([measure(stretch, markov.fit(stretch, whole)) for stretch in stretches], axis=0, ddof=1)
-    return Dwell(*map(Estimate, measure(classes, whole), scatter / np.sqrt(STRETCHES)))
+def _hidden(classes: np.ndarray, spacing_fs: float, memory: float) -> Measured:
+    """The fit is a fixed point of Baum and Welch's step. So where leaving out a block shifts one step by d, it would
+    shift the fit by (1 - J)⁻¹ d, with J the step's derivative. That gives errors without fitting again.
+    """
+
+    def results(chain: markov.Chain) -> np.ndarray:
+        return np.array([*spacing_fs * mean_stays(chain.transition), chain.occupation[1], *_changes(chain)[2:]])
+
+    def step(counts: np.ndarray) -> np.ndarray:
+        return _changes(markov.likeliest(counts))
+
+    chain = markov.fit(classes)
+    rows = markov.expected_counts(classes, chain)
+    whole, nudged = step(rows.sum(axis=0)), [_chain(changes) for changes in _changes(chain) + _STEP * np.eye(4)]
+    derivative = np.array([step(markov.expected_counts(classes, near).sum(axis=0)) - whole for near in nudged]) / _STEP
+    response = np.linalg.solve(np.eye(4) - derivative, [(results(near) - results(chain)) / _STEP for near in nudged])
+    return of_sums(lambda total: results(chain) + (step(total) - whole) @ response, rows, memory)
+
+
+def _changes(chain: markov.Chain) -> np.ndarray:
+    """A chain's four free numbers: each state's chance to leave, and to flicker."""
+    return np.array(chain)[:, [0, 1], [1, 0]].ravel()
+
+
+def _chain(changes: np.ndarray) -> markov.Chain:
+    return markov.Chain(*(np.array([[1 - up, up], [down, 1 - down]]) for up, down in changes.reshape(2, 2)))
 
 
 def mean_stays(moves: np.ndarray) -> np.ndarray:

@@ -25,26 +25,38 @@ class Chain(NamedTuple):
 
 
 def transition_counts(classes: np.ndarray) -> np.ndarray:
-    """How often each class is followed by each class in the next frame."""
+    """How often each class is followed by each class in the next frame, over (frame, class, next class)."""
     before, after = classes[:-1], classes[1:]
-    known = (before >= 0) & (after >= 0)
-    return np.bincount(2 * before[known] + after[known], minlength=4).reshape(2, 2)
+    counts = [np.sum((before == one) & (after == other), axis=1) for one in (0, 1) for other in (0, 1)]
+    return np.stack(counts, axis=1).reshape(-1, 2, 2)
 
 
-def fit(classes: np.ndarray, start: Chain | None = None) -> Chain:
+def fit(classes: np.ndarray) -> Chain:
     """The likeliest chain, by Baum and Welch's iteration. A state may show the other class: it flickers."""
-    chain = start or Chain(_rows(transition_counts(classes) + 1.0), np.array([[0.9, 0.1], [0.1, 0.9]]))
-    classes = np.ascontiguousarray(classes.T)
-    ratio, past, future = np.empty((3, *classes.shape))
+    chain = likeliest(np.array([transition_counts(classes).sum(axis=0) + 1, [[9, 1], [1, 9]]]))
+    classes = np.asfortranarray(classes)
     for _ in range(_MOST_ITERATIONS):
-        np.take([*(chain.emission[1] / chain.emission[0]), 1.0], classes, out=ratio)
-        _messages(ratio, chain.transition, chain.occupation[1], past, future)
-        moves, shown = np.full((2, 2, 2), 1e-9)
-        _expected_counts(classes, ratio, past, future, chain.transition, moves, shown)
-        old, chain = chain, Chain(_rows(moves), _rows(shown))
+        old, chain = chain, likeliest(expected_counts(classes, chain).sum(axis=0))
         if np.abs(np.subtract(old, chain)).max() < _SETTLED:
             break
     return chain
+
+
+def expected_counts(classes: np.ndarray, chain: Chain) -> np.ndarray:
+    """The transitions and the emissions that a chain expects behind these classes, over (frame, which, from, to)."""
+    classes, counts = np.ascontiguousarray(classes.T), np.full((len(classes), 2, 2, 2), 1e-12)
+    ratio, (past, future) = (
+        np.take([*(chain.emission[1] / chain.emission[0]), 1.0], classes),
+        np.empty((2, *classes.shape)),
+    )
+    _messages(ratio, chain.transition, chain.occupation[1], past, future)
+    _expected_counts(classes, ratio, past, future, chain.transition, counts)
+    return counts
+
+
+def likeliest(counts: np.ndarray) -> Chain:
+    """From the sum of `expected_counts` over frames."""
+    return Chain(*(counts / counts.sum(axis=-1, keepdims=True)))
 
 
 def evidence(log_ratio: np.ndarray, transition: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,10 +69,6 @@ def evidence(log_ratio: np.ndarray, transition: np.ndarray) -> tuple[np.ndarray,
     past, future = np.empty((2, *ratio.shape))
     _messages(ratio, transition, prior[1], past, future)
     return np.log(past.T * prior[0] / prior[1]), np.log(future.T)
-
-
-def _rows(counts: np.ndarray) -> np.ndarray:
-    return counts / counts.sum(axis=1, keepdims=True)
 
 
 @kernel
@@ -77,24 +85,18 @@ def _messages(ratio: np.ndarray, move: np.ndarray, share: float, past: np.ndarra
 
 @kernel
 def _expected_counts(
-    classes: np.ndarray,
-    ratio: np.ndarray,
-    past: np.ndarray,
-    future: np.ndarray,
-    move: np.ndarray,
-    moves: np.ndarray,
-    shown: np.ndarray,
+    classes: np.ndarray, ratio: np.ndarray, past: np.ndarray, future: np.ndarray, move: np.ndarray, counts: np.ndarray
 ) -> None:
     for i in range(len(classes)):
         for t in range(classes.shape[1]):
             odds = past[i, t] * ratio[i, t]
             if classes[i, t] >= 0:
                 high_density = 1 / (1 + odds * future[i, t])
-                shown[0, classes[i, t]] += high_density
-                shown[1, classes[i, t]] += 1 - high_density
+                counts[t, 1, 0, classes[i, t]] += high_density
+                counts[t, 1, 1, classes[i, t]] += 1 - high_density
             if t + 1 < classes.shape[1]:
                 later = ratio[i, t + 1] * future[i, t + 1]
                 weights = move[0, 0], move[0, 1] * later, odds * move[1, 0], odds * move[1, 1] * later
                 scale = 1 / (weights[0] + weights[1] + weights[2] + weights[3])
                 for pair in range(4):
-                    moves[pair // 2, pair % 2] += weights[pair] * scale
+                    counts[t, 0, pair // 2, pair % 2] += weights[pair] * scale

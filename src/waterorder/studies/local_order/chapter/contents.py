@@ -1,114 +1,67 @@
-"""The report's chapter on the local-order study."""
+"""The report's chapter on the local-order study. It only shows what `analysis` has found."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
+import xarray as xr
 
 from waterorder.pipeline.page import Chapter
-from waterorder.studies.local_order.chapter import accuracies, distributions, learned, published, transfer
-from waterorder.studies.local_order.chapter import equilibration as checks
-from waterorder.studies.local_order.chapter import label_checks as labels
-from waterorder.studies.local_order.chapter import populations as free_energy
-from waterorder.studies.local_order.chapter import stays as dwell
-from waterorder.studies.local_order.chapter import two_peaks as bimodality
-from waterorder.studies.local_order.chapter.study import POTENTIALS, Study, listing, span
+from waterorder.studies.local_order.analysis import published
+from waterorder.studies.local_order.analysis.request import AnalysisTask
+from waterorder.studies.local_order.chapter import (
+    accuracies,
+    fluctuations,
+    label_checks,
+    learned,
+    liquid_structure,
+    overview,
+    run_checks,
+    two_peaks,
+    two_states,
+)
+from waterorder.studies.local_order.chapter.view import View
 
-_TITLE = "Two kinds of local order in water?"
-_BULK_NOISE = 0.02  # the share of molecules that passes for a surface in bulk water at 520 K
+_DRAWN_ONLY = ("distributions", "lsi_distributions", "pair_distributions", "traces", "picture", "survival", "roc")
 
 
-def write_chapter(study: Study, results: str | Path, path: str | Path) -> None:
-    """Write the chapter to `path`, and its tables and figures under `results`."""
-    body = Chapter(_TITLE, results)
-    _limits_of_size(study)
-    distributions.write_distributions(body, study)
-    bimodality.write(body, study)
-    free_energy.write(body, study)
-    labels.write(body, study)
-    accuracies.write(body, study)
-    transfer.write(body, study, learned.write(body, study))
-    distributions.write_time_series(body, study)
-    dwell.write(body, study)
-    checks.write(body, study)
-
-    chapter = Chapter(_TITLE, results)
+def write_chapter(results: Mapping[str, xr.Dataset], task: AnalysisTask, path: Path) -> None:
+    """Write the chapter to `path`, which is in the results' `chapters`, and its tables and figures beside that."""
+    chapter = Chapter("Two kinds of local order?", path.parents[1])
+    view = View(chapter, results, task)
+    for name in results.keys() - _DRAWN_ONLY:
+        chapter.csv(name, view[name])
+    chapter.answer(f"{overview.answer(view)} {two_peaks.answer(view)}")
     chapter.text(
-        "Liquid water may be a mixture of two local arrangements: an open, tetrahedral, low-density one (LD), and a "
-        "crowded, distorted, high-density one (HD). Thermal motion blurs the difference. So each frame of a simulation "
-        "(a thermal frame) is quenched: relaxed to a nearby minimum of the energy, its inherent structure. There the "
-        "local structure index (LSI) measures how clear the gap is between a molecule's first and second shells of "
-        f"neighbours. A molecule is labelled LD when its inherent LSI is above {study.threshold:g} Å², and HD "
-        "otherwise. This chapter asks whether the two classes are distinct, and whether they can be recognised without "
-        "the quench."
+        "Liquid water may be a mixture of two local arrangements: an open, tetrahedral one and a crowded, distorted "
+        "one. This chapter measures how common each is, and asks whether the two are distinct. Its method is that of "
+        f"{published.CITATION}."
+        + view.paper("That is “the paper” below, whose values stand beside runs of the same water.")
     )
-    chapter.text(
-        f"It follows {published.CITATION}, called the paper below. Numbered figures and tables carry the paper's "
-        f"numbers, and the others go beyond it. {_description(study)}"
+    chapter.terms(
+        {
+            "State": "One run, with its temperature, its pressure or density, and its potential.",
+            "Thermal frame": "A frame as the simulation gave it, blurred by thermal motion.",
+            "Quench": "Relaxing a thermal frame to a nearby minimum of the energy, which is its inherent structure.",
+            "LSI": "The local structure index. It is the variance of the gaps between the distances to a molecule's "
+            "successive neighbours, out to a cutoff of 3.7 Å, and is large where the first shell stands clear of the "
+            "second. The thermal LSI is that of a thermal frame, and the inherent LSI that after the quench.",
+            "LD and HD": "The two classes. A molecule is low-density (LD) if its inherent LSI is above "
+            f"{task.threshold:g} Å², and high-density (HD) otherwise. A sample is one molecule in one frame.",
+            "±": "One standard error, from blocks of time that are several correlation times long. Twice it spans the "
+            "95% interval. A value stands alone where the run is too short for such blocks.",
+        }
     )
-    chapter.heading("What this run shows")
-    chapter.bullets(study.findings)
-    chapter.heading("What this run cannot show")
-    chapter.bullets(study.limits)
-    chapter.extend(body)
+    sections = (
+        overview,
+        liquid_structure,
+        two_peaks,
+        two_states,
+        fluctuations,
+        label_checks,
+        accuracies,
+        learned,
+        run_checks,
+    )
+    for section in sections:
+        section.write(view)
     chapter.write(path)
-
-
-def _description(study: Study) -> str:
-    runs, potential = study.runs, POTENTIALS.get(study.potential, study.potential)
-    quenched = [run.name for run in runs if run.quenched_here]
-    text = (
-        f"This run covers {span(run.molecules for run in runs)} molecules for "
-        f"{span((run.length_ps for run in runs), '.4g')} ps at {listing(run.name for run in runs)}."
-    )
-    if not study.supplied:
-        return f"{text} It was simulated and quenched with {potential}."
-    text += " Its frames were supplied, with their temperatures taken as stated."
-    if quenched:
-        text += f" Quenches with {potential} gave the inherent structures at {listing(quenched)}."
-    if len(quenched) < len(runs):
-        text += " Supplied inherent structures count as converged unless marked otherwise."
-    return text
-
-
-def _limits_of_size(study: Study) -> None:
-    runs = study.runs
-    samples = sum(int(np.isfinite(run.lsi).sum()) for run in runs)
-    size = (
-        f"It has {samples:,} samples from {span((run.length_ps for run in runs), '.4g')} ps at {len(runs)} "
-        f"temperature{'s' * (len(runs) > 1)}; the paper has {published.SAMPLES:,} from {published.PRODUCTION_PS} ps at "
-        f"{published.TEMPERATURE_COUNT}. Changes slower than the run, which are likeliest in cold water, escape both "
-        "the averages and their errors."
-    )
-    if samples < published.SAMPLES / 2:
-        size = f"This is a reduced run: it can neither confirm nor refute the paper's values in detail. {size}"
-    study.limits.append(size)
-    if len(runs) == 1:
-        study.limits.append("One temperature shows no trend, and the temperature baseline is 0.5 by construction.")
-    elif len(runs) != published.TEMPERATURE_COUNT or (runs[0].temperature, runs[-1].temperature) != (240, 370):
-        study.limits.append(
-            "Pooled accuracies and the refitted threshold depend on which temperatures are pooled, and these are not "
-            "the paper's seven from 240 to 370 K."
-        )
-    if mixed := [run.name for run in runs if "other_atoms" in run.thermal and run.thermal["other_atoms"].any()]:
-        study.limits.append(
-            f"At {listing(mixed)} the water shares its box with other atoms, so it is not all bulk. Every figure here "
-            "mixes bulk water with water beside those atoms, which the descriptors do not see: there a large LSI or "
-            "Voronoi cell can mean missing neighbours, not low-density order."
-        )
-    if exposed := [f"{run.surface_share:.0%} at {run.name}" for run in runs if run.surface_share > _BULK_NOISE]:
-        study.limits.append(
-            f"Some molecules lie at a surface ({listing(exposed)}), so this is not bulk water. Every figure here "
-            "includes them, and their LSI, Voronoi cells and distances reflect missing neighbours."
-        )
-    differences = {
-        "its source of frames": study.supplied,
-        "its potential": study.potential != published.POTENTIAL and any(run.quenched_here for run in runs),
-        "its number of molecules": any(run.molecules != published.MOLECULES for run in runs),
-        "its threshold": study.threshold != published.THRESHOLD,
-    }
-    if any(differences.values()):
-        study.limits.append(
-            f"The published values are for {published.MOLECULES} TTM3-F molecules and a threshold of "
-            f"{published.THRESHOLD} Å². This run differs in {listing(k for k, v in differences.items() if v)}, so it "
-            "need not match them."
-        )

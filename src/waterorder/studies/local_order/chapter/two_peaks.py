@@ -1,132 +1,133 @@
-"""The section that tests the LSI's two peaks, and their dependence on its cutoff."""
-
-from collections.abc import Mapping
+"""The section on the LSI's two peaks, and on how they depend on its definition: the paper's Figures 2 and 13."""
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-from waterorder.classify.labels import usable
-from waterorder.descriptors.sets import DISTANCES
-from waterorder.descriptors.shell import LSI_CUTOFF, structure_index
-from waterorder.pipeline.page import Chapter, panels
-from waterorder.studies.local_order.chapter.study import Run, Study, listing, span
-from waterorder.two_state.bimodality import dip_test, thinned, thinning, valley_test
-from waterorder.two_state.free_energy import CENTRES
+from waterorder.descriptors.shell import LSI_CUTOFF
+from waterorder.pipeline.page import panels
+from waterorder.pipeline.wording import MISSING, listing, shown
+from waterorder.studies.local_order.analysis.peaks import DISTINCT, FIXED, INHERENT, MADE_BY_CUTOFF, SINGLE, THERMAL
+from waterorder.studies.local_order.chapter.view import GUIDE, LSI_RANGE, View, legend, length
+from waterorder.two_state.bimodality import LEVEL, TOO_SHORT, TWO_PEAKS
 
-_LEVEL = 0.01
-_INHERENT, _THERMAL, _FIFTH = "inherent LSI", "thermal LSI", "inherent d5"
+_SENTENCES = {
+    DISTINCT: "The two kinds are distinct {}: they form two peaks, also when no cutoff defines the neighbours.",
+    MADE_BY_CUTOFF: "The two kinds form two peaks {}, but only with a cutoff on the neighbours, so these data do not "
+    "show two distinct kinds of water.",
+    SINGLE: "No second peak stands out from noise {}.",
+    TOO_SHORT: "The run is too short to test for two distinct kinds {}.",
+}
 
 
-def write(chapter: Chapter, study: Study) -> None:
-    chapter.heading("Is the second peak real?")
+def answer(view: View) -> str:
+    kinds = view["kinds"]
+    found = {verdict: kinds.loc[kinds["verdict"] == verdict, "state"] for verdict in _SENTENCES}
+    return " ".join(_SENTENCES[verdict].format(view.at(states)) for verdict, states in found.items() if len(states))
+
+
+def write(view: View) -> None:
+    chapter, curves = view.chapter, view["lsi_distributions"].query("lsi_angstrom2 < @LSI_RANGE[1]")
+    chapter.heading("Are the two kinds distinct?")
+    chapter.text(f"Two kinds of water would show as two peaks in the distribution of the LSI. {answer(view)}")
+    usual = curves[curves["cutoff_angstrom"] == LSI_CUTOFF]
+    inherent = usual[usual["quantity"] == INHERENT]
+    figure, axes = panels(1, 2)
+    for axis, logarithmic in zip(axes[0], (False, True), strict=True):
+        view.curves(axis, usual[usual["quantity"] == THERMAL], "lsi_angstrom2", "density", "--", "thermal")
+        view.curves(axis, inherent[inherent["window_fs"] == 0], "lsi_angstrom2", "density")
+        _lsi_axis(axis, "LSI (Å²)", view.task.threshold, logarithmic)
+    chapter.figure(
+        "fig02_lsi_distribution",
+        legend(figure),
+        "The inherent LSI (solid) and the thermal LSI (dashed), on a linear and a logarithmic scale. The dotted line "
+        "is the threshold, with HD to its left." + view.paper("This is the paper's Figure 2."),
+        key=len(view["shares"]) == 1,
+    )
     chapter.text(
-        "Two tests ask whether a distribution with one peak could give these data. Hartigan's dip test takes samples "
-        "thinned until they are independent, and sees only a valley that holds much weight. The valley test looks for "
-        "a valley in the first half of the run and tests it in the second, with blocks of time as its independent "
-        "samples. Both are repeated with other cutoffs for the LSI, and on the distance to the fifth neighbour, d5, "
-        "which needs no cutoff. A valley between two kinds of water would stay where it is when the cutoff moves."
+        "A valley between two peaks can come from the definition. The LSI jumps when the fifth neighbour crosses the "
+        "cutoff, because it then has four gaps instead of five. That the valley moves with the cutoff proves nothing, "
+        "since a real mixture's does too. But a real mixture keeps its valley at small cutoffs, and with a fixed "
+        "number of gaps and no cutoff at all."
     )
-    cutoffs = sorted({LSI_CUTOFF, *study.cutoffs_angstrom})
-    indices = {run.temperature: _indices(run, cutoffs) for run in study.runs}
-    table = pd.DataFrame(row for run in study.runs for row in _rows(study, run, indices[run.temperature]))
-    chapter.csv("bimodality", table)
+    _definitions(view, curves)
+    _tests(view, view["bimodality"])
+    if inherent["window_fs"].any():
+        figure, axes = panels(1, len(view.examples), sharey=True)
+        for state, axis in zip(view.examples, axes[0], strict=True):
+            for window, curve in inherent[inherent["state"] == state].groupby("window_fs"):
+                style = (
+                    {"label": f"Mean over {window:g} fs"} if window else {"label": "Single frames", "color": "black"}
+                )
+                axis.plot(curve["lsi_angstrom2"], curve["density"], **style)
+            _lsi_axis(axis, "Inherent LSI (Å²)", view.task.threshold)
+            axis.set_title(view.titles[state])
+            axis.label_outer()
+    chapter.figure(
+        "fig13_averaged_lsi",
+        legend(figure) if inherent["window_fs"].any() else None,
+        "The inherent LSI of single frames, and its mean over time. Kinds that outlast the mean would keep their "
+        "peaks." + view.paper("This is the paper's Figure 13."),
+    )
 
-    found = table["valley_p_value"] < _LEVEL
+
+def _lsi_axis(axis: Axes, label: str, threshold: float | None, logarithmic: bool = True) -> None:
+    if threshold:
+        axis.axvline(threshold, **GUIDE)
+    axis.set(xlim=LSI_RANGE, ylim=(0.05, 50) if logarithmic else (0, None))
+    axis.set(xlabel=label, ylabel="Probability density (Å⁻²)")
+    if logarithmic:
+        axis.set_yscale("log")
+        axis.set_yticks([0.1, 1, 10], ["0.1", "1", "10"])
+        axis.minorticks_off()
+
+
+def _definitions(view: View, curves: pd.DataFrame) -> None:
+    figure, axes = panels(1, len(view.examples), sharey=True)
+    shown_curves = curves[(curves["quantity"] != THERMAL) & (curves["window_fs"] == 0)]
+    for state, axis in zip(view.examples, axes[0], strict=True):
+        for cutoff, curve in shown_curves[shown_curves["state"] == state].groupby("cutoff_angstrom", dropna=False):
+            style = {"label": f"Cutoff {cutoff:g} Å", "color": "black" if cutoff == LSI_CUTOFF else None}
+            if np.isnan(cutoff):
+                style = {"label": "Four gaps", "color": "black", "linestyle": "--"}
+            axis.plot(curve["lsi_angstrom2"], curve["density"], linewidth=1.2, **style)
+        _lsi_axis(axis, "Inherent LSI (Å²)", None)
+        axis.set_title(view.titles[state])
+        axis.label_outer()
+    view.chapter.figure(
+        "lsi_cutoff", legend(figure), "The inherent LSI with each cutoff, and with four gaps and no cutoff."
+    )
+
+
+def _tests(view: View, table: pd.DataFrame) -> None:
+    found = table["verdict"] == TWO_PEAKS
     places = [f" at {place:.3g}" if real else "" for place, real in zip(table["valley"], found, strict=True)]
-    shown = table.assign(
-        text=table["dip_p_value"].map(_p_value) + " / " + table["valley_p_value"].map(_p_value) + places,
-        what=table["quantity"] + table["cutoff_angstrom"].map(lambda r: f", {r:g} Å" if np.isfinite(r) else ""),
-    )
-    display = shown.pivot(index="what", columns="temperature_k", values="text").loc[shown["what"].unique()]
-    chapter.table(
-        display.rename(columns="{:g} K".format).rename_axis("Quantity").reset_index(),
-        f"The p-values of the dip test / the valley test, and where a valley lies if its p is under {_LEVEL:g}, in Å² "
-        f"for the LSI and in Å for d5. The dip test has {span(table['dip_samples'], ',')} samples, and the valley test "
-        f"{span(table['valley_blocks'])} blocks. A dash marks too few.",
-    )
-    _figure(chapter, study, indices, table[found & (table["quantity"] == _INHERENT)])
-    _remarks(study, table)
-
-
-def _indices(run: Run, cutoffs: list[float]) -> dict[float, np.ndarray]:
-    distances = np.stack([usable(run.inherent, name).ravel() for name in DISTANCES], axis=-1)
-    others = {cutoff: structure_index(distances, cutoff)["index"].reshape(run.lsi.shape) for cutoff in cutoffs}
-    return others | {LSI_CUTOFF: run.lsi}
-
-
-def _rows(study: Study, run: Run, indices: Mapping[float, np.ndarray]) -> list[dict[str, object]]:
-    series = [(_INHERENT, cutoff, values) for cutoff, values in indices.items()]
-    series += [(_THERMAL, LSI_CUTOFF, run.thermal["lsi"].values), (_FIFTH, np.nan, usable(run.inherent, "d5"))]
-    rows = []
-    for quantity, cutoff, values in series:
-        strides = thinning(values)
-        dip, valley = dip_test(thinned(values, strides)), valley_test(values, study.blocks(run))
-        row = {"temperature_k": run.temperature, "quantity": quantity, "cutoff_angstrom": cutoff}
-        row |= {"frame_stride": strides[0], "molecule_stride": strides[1]}
-        row |= {"dip_samples": dip.samples, "dip": dip.dip, "dip_p_value": dip.p_value, "valley": valley.valley}
-        rows.append(row | {f"valley_{name}": getattr(valley, name) for name in ("depth", "blocks", "p_value")})
-    return rows
+    cutoffs = table["cutoff_angstrom"].map("Cutoff {:g} Å".format)
+    what = cutoffs.where(table["quantity"] == INHERENT, table["quantity"].replace(FIXED, "four gaps").str.capitalize())
+    what = what.str.replace("lsi", "LSI")
+    texts = table.assign(text=table["valley_p_value"].map(_p_value) + places, what=what)
+    grid = texts.pivot(index="state", columns="what", values="text").loc[list(view.titles), what.unique()].reset_index()
+    if table["valley_p_value"].notna().any():
+        view.table(
+            grid,
+            dict(grid.drop(columns="state").items()),
+            f"The chance that a single peak gives so deep a valley. Under {LEVEL:g} there are two peaks, and the "
+            "valley's place follows, in Å² or for d5 in Å. The first third of a run finds the valley, and the rest "
+            "tests it. A dash marks a run that is too short.",
+        )
+    gaps = table.dropna(subset="delta_mev")
+    for state, rows in view.by_state(gaps[gaps["state"] == gaps["state"].mode().min()]):
+        if len(rows) > 1:
+            values = zip(shown(rows, "delta_mev", 0), rows["cutoff_angstrom"], strict=True)
+            view.chapter.text(
+                f"The free energy between the two peaks depends on the cutoff. It is "
+                f"{listing(f'{value} meV with {cutoff:g} Å' for value, cutoff in values)}, {view.at([state])}."
+            )
+    if len(short := view["kinds"].query("verdict == @TOO_SHORT")):
+        view.chapter.limit(f"The test for two kinds {view.at(short['state'])} needs {length(short['needed_ps'])}.")
 
 
 def _p_value(value: float) -> str:
-    return "–" if np.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
-
-
-def _figure(
-    chapter: Chapter, study: Study, indices: Mapping[float, Mapping[float, np.ndarray]], valleys: pd.DataFrame
-) -> None:
-    figure, axes = panels(1, 3)
-    (curves, places, fifth), middle = axes[0], study.runs[len(study.runs) // 2]
-    for cutoff, values in indices[middle.temperature].items():
-        colour = "black" if cutoff == LSI_CUTOFF else None
-        curves.plot(CENTRES, study.distribution(middle, values).density, color=colour, label=f"{cutoff:g} Å")
-    curves.set(xlim=(0, 0.45), ylim=(0.02, 50), yscale="log", xlabel=f"Inherent LSI at {middle.name} (Å²)")
-    curves.set_ylabel("Probability density (Å⁻²)")
-    curves.legend(title="Cutoff", frameon=False, fontsize="small", ncols=2, columnspacing=0.8)
-
-    for run in study.runs:
-        rows = valleys[valleys["temperature_k"] == run.temperature]
-        places.plot(rows["cutoff_angstrom"], rows["valley"], "o", color=study.colour(run), markersize=5, label=run.name)
-        distances = usable(run.inherent, "d5")
-        counts, edges = np.histogram(distances[np.isfinite(distances)], 90, (2.7, 4.5))
-        density = counts / max(np.isfinite(distances).sum(), 1) / np.diff(edges)
-        fifth.plot((edges[1:] + edges[:-1]) / 2, density, color=study.colour(run), linewidth=1.1)
-    cutoffs, shell = np.linspace(3.2, 4.2), np.ma.masked_invalid(usable(middle.inherent, "d4")).mean()
-    places.plot(cutoffs, np.ma.filled(3 / 16 * (cutoffs - shell) ** 2, np.nan), "--", color="0.4")
-    places.set(xlabel="Cutoff (Å)", ylabel="Valley of the LSI (Å²)", ylim=(0, None))
-    places.legend(frameon=False, fontsize="small")
-    fifth.axvline(LSI_CUTOFF, color="0.4", linestyle=":")
-    fifth.set(xlabel="Inherent d5 (Å)", ylabel="Probability density (Å⁻¹)", ylim=(0, None))
-    chapter.figure(
-        "lsi_cutoff",
-        figure,
-        "Left: the inherent LSI with each cutoff. Middle: the significant valleys. The LSI jumps when the fifth "
-        "neighbour crosses the cutoff r, because the number of gaps falls from five to four. The dashed line is where "
-        "that jump lands, 3/16 (r − d4)² with the mean d4, so a valley on it is made by the definition. Right: "
-        "the fifth neighbour's distance, with the usual cutoff dotted. LD molecules are nearly those to its right.",
-    )
-
-
-def _remarks(study: Study, table: pd.DataFrame) -> None:
-    inherent = table[table["quantity"] == _INHERENT]
-    usual, verdicts = inherent[inherent["cutoff_angstrom"] == LSI_CUTOFF], []
-    for test, column in (("The valley test", "valley_p_value"), ("Hartigan's dip test", "dip_p_value")):
-        rejected = [f"{kelvin:g} K" for kelvin in usual.loc[usual[column] < _LEVEL, "temperature_k"]]
-        if rejected:
-            verdicts.append(f"{test} finds a second peak in the inherent LSI at {listing(rejected)}.")
-        elif usual[column].notna().any():
-            verdicts.append(f"{test} cannot rule out a single peak of the inherent LSI at any temperature.")
-        else:
-            study.limits.append(f"{test} for two peaks needs a longer run.")
-    places = inherent[inherent["valley_p_value"] < _LEVEL].groupby("cutoff_angstrom")["valley"].median()
-    if len(places) > 1:
-        verdicts.append(
-            f"The valley lies at {listing(f'{v:.3f} Å² for a cutoff of {r:g} Å' for r, v in places.items())}."
-        )
-        if places.is_monotonic_increasing and places.iloc[-1] > 1.3 * places.iloc[0]:
-            verdicts.append("It follows the cutoff, so it is no evidence for two kinds of water by itself.")
-    fifth = table.loc[(table["quantity"] == _FIFTH) & (table["valley_p_value"] < _LEVEL), "valley"]
-    if len(fifth):
-        verdicts.append(f"The fifth neighbour's distance has a valley at {span(fifth, '.1f')} Å.")
-    if verdicts:
-        study.findings.append(" ".join(verdicts))
+    if np.isnan(value):
+        return MISSING
+    return "<0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
