@@ -176,7 +176,7 @@ def _deciding(run: Run) -> list[Any]:
 
 
 def _last_frame(start: Any, keep_velocities: bool, heavy: bool, options: Mapping[str, Any]) -> Structure:
-    chunks = read_water(start, keep_others=True, **({"frames": "-1:"} | dict(options)))
+    chunks = read_water(start, keep_others=True, allow_gap=True, **({"frames": "-1:"} | dict(options)))
     frame = deque(chunks, maxlen=1)[0].isel(frame=-1)
     if keep_velocities and "velocities" not in frame:
         raise InputError("The start has no velocities. Leave out `keep_velocities` to draw new ones.")
