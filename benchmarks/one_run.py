@@ -16,10 +16,10 @@ import numpy as np
 import xarray as xr
 
 import waterorder
+from waterorder.api.simulate import chunk_of
 from waterorder.core import series, units
 from waterorder.dynamics import launch
 from waterorder.dynamics.run import NewBox, Run, usual_timestep
-from waterorder.io.frames import water_frames
 from waterorder.io.models.naming import named
 
 SPACING = 100  # fs between frames
@@ -44,10 +44,8 @@ given = parser.parse_args()
 
 def frames(simulation, picoseconds, spacing):
     every = round(spacing / run.timestep)
-    (chunk, *more) = simulation.record(round(1000 * picoseconds / spacing) * every, every)
-    columns = {name: np.concatenate([part[name] for part in (chunk, *more)]) for name in chunk if name != "velocities"}
-    columns |= {name: (values, "eV") for name, values in columns.items() if name.endswith("energy")}
-    return water_frames(cell=columns.pop("cell"), system=simulation.system, **columns)
+    taken = [simulation.advance(every) or simulation.frame() for _ in range(round(1000 * picoseconds / spacing))]
+    return chunk_of(simulation, taken).drop_vars("velocities")
 
 
 def scalars(observed, wanted=lambda name: True):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from waterorder.api.quench import quench
     from waterorder.api.simulate import simulate
     from waterorder.api.train import train
+    from waterorder.studies.validation.standalone import validate
 
 __version__ = "0.1.0"
 __all__ = [

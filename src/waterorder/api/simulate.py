@@ -96,7 +96,7 @@ def simulate(
 
     origin: NewBox | Structure = NewBox(molecules or 0, density, ice, heavy)
     if molecules is None:
-        origin = _last_frame(start, keep_velocities, heavy, options)
+        origin = _last_frame(start, keep_velocities, heavy, options | {"keep_others": not description.molecular})
     if timestep is None:
         timestep = usual_timestep(description, system=origin.system if isinstance(origin, Structure) else None)
     require_range("timestep", timestep, 0, 10)
@@ -149,7 +149,7 @@ def _frames(
             try:
                 simulation.advance(count)
             except BreakdownError:
-                yield _chunk(simulation, frames), {}
+                yield chunk_of(simulation, frames), {}
                 raise
             advance(count)
             if simulation.step % run.every == 0 or simulation.step == goal:
@@ -157,11 +157,11 @@ def _frames(
             full = len(frames) * (simulation.state.positions.size + 500) > _VALUES_PER_CHUNK
             if full or simulation.step == goal or time.monotonic() > began + 1:
                 counts = {"done": np.array(simulation.step), "frames": np.array(simulation.step // run.every)}
-                yield _chunk(simulation, frames), simulation.checkpoint() | counts
+                yield chunk_of(simulation, frames), simulation.checkpoint() | counts
                 frames, began = [], time.monotonic()
 
 
-def _chunk(simulation: Simulation, frames: Sequence[Mapping[str, np.ndarray]]) -> xr.Dataset | None:
+def chunk_of(simulation: Simulation, frames: Sequence[Mapping[str, np.ndarray]]) -> xr.Dataset | None:
     if not frames:
         return None
     columns: dict[str, Any] = {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}
@@ -176,7 +176,7 @@ def _deciding(run: Run) -> list[Any]:
 
 
 def _last_frame(start: Any, keep_velocities: bool, heavy: bool, options: Mapping[str, Any]) -> Structure:
-    chunks = read_water(start, keep_others=True, allow_gap=True, **({"frames": "-1:"} | dict(options)))
+    chunks = read_water(start, allow_gap=True, **({"frames": "-1:"} | dict(options)))
     frame = deque(chunks, maxlen=1)[0].isel(frame=-1)
     if keep_velocities and "velocities" not in frame:
         raise InputError("The start has no velocities. Leave out `keep_velocities` to draw new ones.")

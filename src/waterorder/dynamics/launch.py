@@ -97,8 +97,8 @@ def settled_box(box: NewBox, temperature: float, rng: np.random.Generator, steps
 
 def _assembled(run: Run, potential: Description, start: Structure) -> Simulation:
     system, positions = potential.constrained(start.system or System.filling(start.positions)), start.positions
-    if not potential.molecular and 1 in system.numbers[3 * system.molecules :]:
-        system = replace(system, molecules=0)  # protons may hop, so no molecule lasts
+    if system.geometry is None and 1 in system.numbers[3 * system.molecules :]:
+        system = replace(system, molecules=0)  # protons may hop, so that no molecule lasts
     check_run(run, rigid=system.geometry is not None)
     if system.geometry:
         positions = reshaped(positions, system, system.geometry)
