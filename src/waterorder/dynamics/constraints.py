@@ -15,8 +15,8 @@ from jaxtyping import Array, Float, Scalar
 from waterorder.core import units
 from waterorder.core.rigid import body_coordinates
 from waterorder.core.system import Geometry, System
+from waterorder.dynamics.free_motion import Motion
 from waterorder.dynamics.microstate import Microstate
-from waterorder.dynamics.motion import Motion
 
 Axes = Float[Array, "axis 3 molecule"]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Scalar
 
+from waterorder.dynamics.free_motion import Motion
 from waterorder.dynamics.microstate import Microstate
-from waterorder.dynamics.motion import Motion
 from waterorder.potentials.contract import Potential
 
 CHAIN_LENGTH = 3

@@ -13,9 +13,9 @@ from waterorder.core.system import System
 from waterorder.dynamics import monomer
 from waterorder.dynamics.barostat import Barostat
 from waterorder.dynamics.constraints import RigidWater
+from waterorder.dynamics.free_motion import Motion
 from waterorder.dynamics.integrators import Integrator, NoseHooverChain, VelocityVerlet
 from waterorder.dynamics.long_steps import LongSteps
-from waterorder.dynamics.motion import Motion
 from waterorder.dynamics.ring_polymer import RingPolymer
 from waterorder.dynamics.run import NewBox, Run, Structure, check_run, contracted_beads
 from waterorder.dynamics.simulation import Simulation

@@ -10,8 +10,8 @@ from jax import lax
 from jaxtyping import Array, Scalar
 
 from waterorder.dynamics import monomer
+from waterorder.dynamics.free_motion import Motion
 from waterorder.dynamics.microstate import Microstate
-from waterorder.dynamics.motion import Motion
 from waterorder.potentials.contract import Potential
 
 

@@ -17,9 +17,9 @@ from jaxtyping import Array, Float, Scalar
 
 from waterorder.core import units
 from waterorder.dynamics import monomer
+from waterorder.dynamics.free_motion import Motion
 from waterorder.dynamics.long_steps import LongSteps
 from waterorder.dynamics.microstate import Microstate
-from waterorder.dynamics.motion import Motion
 from waterorder.potentials.contract import Field, Potential
 
 Modes = Float[Array, "mode atom 3"]

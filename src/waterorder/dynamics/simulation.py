@@ -11,10 +11,10 @@ from waterorder.core.compiling import compiled
 from waterorder.core.errors import InputError, SimulationError
 from waterorder.core.system import System
 from waterorder.dynamics.barostat import Barostat, Move
+from waterorder.dynamics.free_motion import Motion
 from waterorder.dynamics.integrators import CHAIN_LENGTH, Integrator
 from waterorder.dynamics.long_steps import LongSteps
 from waterorder.dynamics.microstate import Counts, Microstate
-from waterorder.dynamics.motion import Motion
 from waterorder.dynamics.stretch import STRETCH, stretch
 from waterorder.potentials.contract import MAX_ENLARGEMENTS, Field, Potential, Status
 
