@@ -49,7 +49,7 @@ def main(folder: Path, potential: str, steps: int, start: Model) -> None:
     gap, frames = 3 * SPACING_FS[potential], sum((1 - 2 * HELD_OUT) * len(run.time) for run in runs.values())
     size = dict(zip(("layers", "width"), start.size, strict=True), neighbours=start.neighbours)
     settings = {
-        "splitting": {"validation_fraction": HELD_OUT, "test_fraction": HELD_OUT, "gap_fs": gap, "block_fs": gap},
+        "splitting": {"validation_fraction": HELD_OUT, "test_fraction": HELD_OUT, "gap_fs": gap},
         "model": size | {"batch": BATCH, "epochs": steps * BATCH / frames},
         "threshold": THRESHOLD,
         "seed": 0,

@@ -17,7 +17,7 @@ from waterorder.descriptors import Frame
 from waterorder.io.models.graph_network import read_model, write_model
 
 SETTINGS = {
-    "splitting": {"validation_fraction": 0.15, "test_fraction": 0.25, "gap_fs": 100, "block_fs": 100},
+    "splitting": {"validation_fraction": 0.15, "test_fraction": 0.25, "gap_fs": 100},
     "model": {"layers": 1, "width": 16, "neighbours": 8, "epochs": 8},
     "threshold": 0.13,
     "seed": 0,
