@@ -125,10 +125,11 @@ def carry_out(
     restart: str | Path,
 ) -> None:
     """One segment of a chain: a run's steps, from its start or the restart file `previous` to the file `restart`."""
-    saved = None if previous is None else read_arrays(previous)
+    saved: Saved | None = None if previous is None else read_arrays(previous)
     goal = run.steps + (0 if saved is None else int(saved["step"]))
     with frame_writer(output, settings) as append:
-        for frames, saved in _frames(run, named(potential), goal, no_progress, saved):  # noqa: B020, B007
+        for frames, checkpoint in _frames(run, named(potential), goal, no_progress, saved):
+            saved = checkpoint
             if frames is not None:
                 append(frames)
     write_arrays(saved or {}, restart, settings)
@@ -176,8 +177,8 @@ def _deciding(run: Run) -> list[Any]:
 
 
 def _last_frame(start: Any, keep_velocities: bool, heavy: bool, options: Mapping[str, Any]) -> Structure:
-    chunks = read_water(start, allow_gap=True, **({"frames": "-1:"} | dict(options)))
-    frame = deque(chunks, maxlen=1)[0].isel(frame=-1)
+    options = {"frames": "-1:", "allow_gap": True, **options}
+    frame = deque(read_water(start, **options), maxlen=1)[0].isel(frame=-1)
     if keep_velocities and "velocities" not in frame:
         raise InputError("The start has no velocities. Leave out `keep_velocities` to draw new ones.")
     system, cell = system_of(frame), frame["cell"].values if "cell" in frame else None

@@ -10,7 +10,7 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Scalar
+from jaxtyping import Array, Float
 
 from waterorder.core import units
 from waterorder.core.rigid import body_coordinates
@@ -22,8 +22,8 @@ Axes = Float[Array, "axis 3 molecule"]
 
 
 class RigidWater(Motion):
-    body: Float[Array, "site axis 1 molecule"]  # each atom is the centre plus these times u and v
-    moments: Float[Array, "axis 1 molecule"]  # eV fs²
+    body: Float[np.ndarray, "site axis 1 molecule"]  # each atom is the centre plus these times u and v
+    moments: Float[np.ndarray, "axis 1 molecule"]  # eV fs²
     molecules: int = eqx.field(static=True)
 
     @classmethod
@@ -37,7 +37,7 @@ class RigidWater(Motion):
     def constraints(self) -> int:
         return 3 * self.molecules
 
-    def drift(self, state: Microstate, time: Scalar) -> Microstate:
+    def drift(self, state: Microstate, time: float) -> Microstate:
         old = self._axes(state, state.masses * state.positions)
         free = old + time * self._axes(state, state.momenta)
         pull = self._on_atoms(state, _turned(old, free, self.moments[:, 0]) - free)
@@ -70,7 +70,7 @@ def _dot(first: Any, second: Any) -> Array:
     return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
-def _turned(old: Axes, free: Axes, moments: Array) -> Axes:
+def _turned(old: Axes, free: Axes, moments: np.ndarray) -> Axes:
     """The orthonormal axes that forces along the old bonds make of the freely moved ones.
 
     Such forces change neither the tilt out of the old plane nor the angular momentum about its normal.

@@ -3,7 +3,6 @@
 from typing import Any
 
 import equinox as eqx
-from jaxtyping import Scalar
 
 from waterorder.dynamics.microstate import Microstate
 from waterorder.potentials.contract import Potential
@@ -24,10 +23,10 @@ class Motion(eqx.Module):
         """For the first evaluation."""
         return potential.start(state.positions, state.cell)
 
-    def kick(self, state: Microstate, time: Scalar) -> Microstate:
+    def kick(self, state: Microstate, time: float) -> Microstate:
         return state._replace(momenta=state.momenta + time * state.field.forces)
 
-    def drift(self, state: Microstate, time: Scalar) -> Microstate:
+    def drift(self, state: Microstate, time: float) -> Microstate:
         return state._replace(positions=state.positions + time * state.momenta / state.masses)
 
     def evaluate(self, potential: Potential, state: Microstate) -> Microstate:

@@ -7,7 +7,7 @@ force less the surface's acts for a long step and the surface's for an inner one
 import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Scalar
+from jaxtyping import Array
 
 from waterorder.dynamics import monomer
 from waterorder.dynamics.free_motion import Motion
@@ -21,16 +21,16 @@ class LongSteps(Motion):
     def prepared(self, state: Microstate) -> Microstate:
         return state._replace(monomer=monomer.TYPICAL)
 
-    def drift(self, state: Microstate, time: Scalar) -> Microstate:
+    def drift(self, state: Microstate, time: float) -> Microstate:
         short = time / self.inner
         for _ in range(self.inner - 1):
             state = self.inner_kick(self.inner_drift(state, short), short)
         return self.inner_drift(state, short)
 
-    def inner_drift(self, state: Microstate, time: Scalar) -> Microstate:
+    def inner_drift(self, state: Microstate, time: float) -> Microstate:
         return Motion.drift(self, state, time)
 
-    def inner_kick(self, state: Microstate, time: Scalar) -> Microstate:
+    def inner_kick(self, state: Microstate, time: float) -> Microstate:
         return state._replace(momenta=lax.optimization_barrier(state.momenta + time * _inner_forces(state)))
 
     def evaluate(self, potential: Potential, state: Microstate) -> Microstate:

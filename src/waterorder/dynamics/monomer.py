@@ -83,9 +83,7 @@ def _forces_of_terms(waters: Array) -> Array:
     return lax.map(forces, jnp.eye(len(_POWERS)))
 
 
-def fitted(
-    forces_at: Callable[[np.ndarray], np.ndarray], positions: np.ndarray, system: System, spread: float
-) -> np.ndarray:
+def fitted(forces_at: Callable[[np.ndarray], Any], positions: np.ndarray, system: System, spread: float) -> np.ndarray:
     """The coefficients that best give a potential's forces when the hydrogens are shaken about these positions."""
     rng, waters = np.random.default_rng(0), system.waters(positions)
     bonds = waters[:, 1:] - waters[:, :1]

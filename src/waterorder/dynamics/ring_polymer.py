@@ -53,8 +53,9 @@ class RingPolymer(LongSteps):
     def of(cls, beads: int, contracted: int, inner: int, thermal_energy: float, seed: int, dtype: Any) -> "RingPolymer":
         """`contracted` is odd, or `beads` itself."""
         frequencies = 2 * beads * thermal_energy / units.HBAR * np.sin(np.pi * (np.arange(2, beads + 1) // 2) / beads)
-        arrays: Any = (normal_modes(beads), normal_modes(contracted), frequencies[:, None, None], thermal_energy)
-        return cls(inner, *(np.asarray(array, dtype) for array in arrays), np.uint32(seed % 2**32))  # type: ignore[call-arg]
+        reals = (normal_modes(beads), normal_modes(contracted), frequencies[:, None, None], thermal_energy)
+        arrays: Any = [*(np.asarray(real, dtype) for real in reals), np.uint32(seed % 2**32)]
+        return cls(inner, *arrays)
 
     def prepared(self, state: Microstate) -> Microstate:
         """The rings start as points."""
@@ -67,13 +68,13 @@ class RingPolymer(LongSteps):
         one = potential.start(state.positions, state.cell)
         return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (len(self.to_contracted), *jnp.shape(leaf))), one)
 
-    def kick(self, state: Microstate, time: Scalar) -> Microstate:
+    def kick(self, state: Microstate, time: float) -> Microstate:
         return _kicked(state, time, state.field.forces, state.ring.forces)
 
-    def inner_kick(self, state: Microstate, time: Scalar) -> Microstate:
+    def inner_kick(self, state: Microstate, time: float) -> Microstate:
         return _kicked(state, time, *_on_surface(state, self.to_beads).forces(len(state.positions)))
 
-    def inner_drift(self, state: Microstate, time: Scalar) -> Microstate:
+    def inner_drift(self, state: Microstate, time: float) -> Microstate:
         ring, rates = state.ring, self.frequencies
         short, masses = jnp.asarray(time, rates.dtype), state.masses.astype(rates.dtype)
         kept = jnp.exp(-short * jnp.minimum(rates, _MOST_FRICTION))
@@ -127,7 +128,7 @@ def _noise(key: Array, like: Modes) -> Modes:
     return lax.optimization_barrier(2**0.5 * lax.erf_inv((levels.astype(like.dtype) + 0.5) / 2**15)).reshape(like.shape)
 
 
-def _kicked(state: Microstate, time: Scalar, on_centroids: Array, on_modes: Modes) -> Microstate:
+def _kicked(state: Microstate, time: float, on_centroids: Array, on_modes: Modes) -> Microstate:
     velocities = state.ring.velocities + (time / state.masses).astype(on_modes.dtype) * on_modes
     return state._replace(momenta=state.momenta + time * on_centroids, ring=state.ring._replace(velocities=velocities))
 
