@@ -6,7 +6,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test test-installs test-deepmd lint install pin
+.PHONY: run docs test test-installs test-deepmd lint install pin
 
 run: install  ## the quick preset, to results/report.html
 	$(BIN)/waterorder run --cores $(CORES)
@@ -20,6 +20,10 @@ test-installs: install  ## from a wheel, a git URL and conda, on each Python in 
 test-deepmd: install  ## against DeePMD-kit and LAMMPS, installed in .venv-deepmd
 	test -x .venv-deepmd/bin/dp || { $(PYTHON) -m venv .venv-deepmd && .venv-deepmd/bin/pip install --quiet "deepmd-kit[cpu,lmp]==3.2.0"; }
 	DEEPMD_BIN=$(CURDIR)/.venv-deepmd/bin $(BIN)/pytest tests/deep/test_deepmd_kit.py
+
+docs: install  ## the manual and the Python reference, to site/docs/index.html
+	$(BIN)/pip install --quiet sphinx myst-parser furo
+	$(BIN)/sphinx-build --quiet --conf-dir docs . site
 
 lint: install
 	$(BIN)/ruff check .
