@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from waterorder.core.system import Geometry, System
+from waterorder.core.geometry import Geometry
+from waterorder.core.system import System
 
 
 def body_coordinates(geometry: Geometry, masses: np.ndarray) -> np.ndarray:

@@ -5,21 +5,15 @@ file's atoms into it, and `System.restored` back.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from waterorder.core import units
 from waterorder.core.cell import volume
+from waterorder.core.geometry import Geometry
 
 WATER_NUMBERS = (8, 1, 1)
-
-
-class Geometry(NamedTuple):
-    """The shape of a rigid water molecule."""
-
-    bond: float  # Å
-    angle: float  # degrees
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,9 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from waterorder.core import units
+from waterorder.core.geometry import Geometry
 from waterorder.core.rigid import body_coordinates
-from waterorder.core.system import Geometry, System
+from waterorder.core.system import System
 from waterorder.dynamics.free_motion import Motion
 from waterorder.dynamics.microstate import Microstate
 
