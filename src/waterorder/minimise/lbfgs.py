@@ -27,13 +27,17 @@ class Memory(NamedTuple):
         """Replace the oldest pair, if the new one is usable and shows positive curvature."""
         curvature = step @ change
         usable &= curvature > 1e-3 * jnp.sqrt((step @ step) * (change @ change))
-        slot = self.stored % _MEMORY
-        newest = jnp.arange(_MEMORY) == slot
+        slot = jnp.where(usable, self.stored % _MEMORY, _MEMORY)  # the spare row lets XLA always write in place
+        steps, changes = (
+            rows.at[slot].set(jnp.where(usable, row, 0).astype(rows.dtype))
+            for rows, row in ((self.steps, step), (self.changes, change))
+        )
+        newest = jnp.arange(_MEMORY + 1) == slot
         kept = jnp.where(newest | newest[:, None], 0, self.inverse)
-        column = (newest - kept @ (self.steps @ change)) / curvature
+        column = (newest - kept @ _product(steps, change)) / curvature
         return Memory(
-            self.steps.at[slot].set(jnp.where(usable, step, self.steps[slot])),
-            self.changes.at[slot].set(jnp.where(usable, change, self.changes[slot])),
+            steps,
+            changes,
             jnp.where(usable & newest, curvature, self.curvatures),
             jnp.where(usable, jnp.where(newest, column[:, None], kept), self.inverse),
             jnp.where(usable, jnp.sqrt((step @ step) / (change @ change)), self.scale),
@@ -41,9 +45,14 @@ class Memory(NamedTuple):
         )
 
     def newton_step(self, gradient: Move) -> Move:
-        weights = self.inverse @ (self.steps @ gradient)
-        rest = self.scale * (gradient - weights @ self.changes)
-        return -(rest + ((self.curvatures * weights - self.changes @ rest) @ self.inverse) @ self.steps)
+        weights = self.inverse @ _product(self.steps, gradient)
+        rest = self.scale * (gradient - _product(weights, self.changes))
+        return -rest - _product((self.curvatures * weights - _product(self.changes, rest)) @ self.inverse, self.steps)
+
+
+def _product(a: Array, b: Array) -> Array:
+    """In single precision, which is ample for a guess at the curvature."""
+    return jnp.matmul(jnp.float32(a), jnp.float32(b), precision="highest").astype(jnp.float64)
 
 
 class Lbfgs(NamedTuple):
@@ -56,9 +65,10 @@ class Lbfgs(NamedTuple):
 
     @classmethod
     def start(cls, freedom: Freedom, positions: Positions, boldness: Scalar) -> "Lbfgs":
-        pairs, square = jnp.zeros((_MEMORY, freedom.size)), jnp.zeros((_MEMORY, _MEMORY))
+        rows, zero = _MEMORY + 1, jnp.zeros(freedom.size)
+        pairs, square = jnp.zeros((rows, freedom.size), jnp.float32), jnp.zeros((rows, rows))
         memory = Memory(pairs, pairs, square[0], square, jnp.float64(0.5), jnp.int32(0))
-        return cls(positions, pairs[0], pairs[0], positions, memory, boldness * _LARGEST_MOVE)
+        return cls(positions, zero, zero, positions, memory, boldness * _LARGEST_MOVE)
 
     def update(self, freedom: Freedom, forces: Positions, sound: Array) -> "Lbfgs":
         gradient = jax.lax.optimization_barrier(freedom.gradient(self.trial, forces))

@@ -94,11 +94,14 @@ class Electrostatics:
         return lax.optimization_barrier(self.pairs.gather(values))[..., None, :]
 
     def of_charges(self, charges: Charges) -> Response:
-        q = self._partners(charges)
+        """Charges that are the same in every molecule may come as one column."""
+        q = charges[..., None, None] if charges.shape[1] == 1 else self._partners(charges)
         field = [_total(q * self.k1 * d) for d in self._separations(_ALL, _ALL)]
         smooth = None
         if self.lattice is not None:
-            smooth = self.lattice.potential(self.charge_sites.of_charges(charges.ravel()))
+            smooth = self.lattice.potential(
+                self.charge_sites.of_charges(jnp.broadcast_to(charges, self.sites.shape[1:]).ravel())
+            )
         return Response(_total(q * self.k0), jnp.stack(field), smooth)
 
     def of_dipoles(self, dipoles: Vectors, receivers: slice = _ALL) -> Response:

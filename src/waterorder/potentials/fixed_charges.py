@@ -17,8 +17,8 @@ _COULOMB = 332.0637133 * KCAL_PER_MOL
 class _Monomer(NamedTuple):
     charge: float
 
-    def __call__(self, lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, Float[Array, "2 molecule"]]:
-        return jnp.zeros_like(cosine), jnp.full_like(lengths, self.charge)
+    def __call__(self, lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, Float[Array, "2 1"]]:
+        return jnp.zeros_like(cosine), jnp.full((2, 1), self.charge)
 
 
 def four_site_model(rigid: RigidModel) -> Model:

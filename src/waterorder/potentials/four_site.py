@@ -28,7 +28,7 @@ class Model(NamedTuple):
     """The definition of a four-site model, in eV, Å and e."""
 
     # From the two O-H lengths and the cosine between them, each molecule's energy and its two hydrogen charges.
-    monomer: Callable[[Float[Array, "2 molecule"], Array], tuple[Array, Float[Array, "2 molecule"]]]
+    monomer: Callable[[Float[Array, "2 molecule"], Array], tuple[Array, Float[Array, "2 #molecule"]]]
     hydrogen_weight: float  # M = O + weight (mean of the hydrogens - O)
     coulomb_constant: float
     van_der_waals: tuple[VanDerWaals, ...]
@@ -98,7 +98,8 @@ class FourSite(Potential):
         molecules = lax.optimization_barrier(molecules)
         pairs, covered = self._update_pairs(molecules.sites, cell, carry.pairs)
         interaction = self.interaction(molecules, cell, pairs, carry.history)
-        (forces,) = pull_back(Molecules(interaction.site_forces, -interaction.charge_derivatives, jnp.array(-1.0)))
+        charge_derivatives = interaction.charge_derivatives[:, : molecules.charges.shape[1]]  # unused if they are fixed
+        (forces,) = pull_back(Molecules(interaction.site_forces, -charge_derivatives, jnp.array(-1.0)))
         energy, induced = molecules.energy + interaction.energy, interaction.induced
 
         def strained_energy(strain: Array) -> Scalar:
@@ -139,10 +140,10 @@ class FourSite(Potential):
         """A list for these sites, and whether it holds every interacting pair."""
         if self.periodic is None or cell is None or pairs is None:
             return all_pairs(sites.shape[-1]), jnp.array(True)
-        search, centres = self.periodic.search, sites[:, 2]
+        search, centres = self.periodic.search, 0.5 * sites[:, 3] + 0.25 * (sites[:, 0] + sites[:, 1])
         extents = jnp.sqrt(jnp.sum((sites - centres[:, None]) ** 2, axis=0))
-        size = jnp.maximum(2 * extents[:2].max(), 2 * extents[3].max() + OXYGEN_REACH)
-        reach, old = self.periodic.coulomb.split.cutoff + size, pairs
+        size = jnp.maximum(2 * extents[:3].max(), 2 * extents[3].max() + OXYGEN_REACH)
+        reach, old = self.periodic.coulomb.split.cutoff + size - ACCURACY[self.precision].slack, pairs
         current = old.margin(centres, cell, reach) > 0
         pairs = renewed(old, ~current, lambda: find_pairs(search, centres, cell, old.radius, reach))
         return pairs, pairs.radius >= reach

@@ -15,7 +15,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 from numpy.polynomial import Polynomial, polynomial
 
-from waterorder.potentials.waves import Derivatives
+from waterorder.potentials.waves import Derivatives, contracted
 
 _WINDOWS = lax.ScatterDimensionNumbers((1, 2, 3), (), (0, 1, 2))
 
@@ -52,13 +52,7 @@ class SplinesAtSites(NamedTuple):
         offsets = np.tensordot(strides, np.indices([order] * 3, np.int32), 1)[..., None]
         starts = lax.optimization_barrier(sum(self.corners[axis] * strides[axis] for axis in range(3)))
         values = mesh.ravel().at[starts + offsets].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        partial: dict[tuple[int, ...], Array] = {(): lax.optimization_barrier(values)}
-        for axis in range(3):
-            partial = {
-                orders: lax.optimization_barrier(_contract(partial[orders[:-1]], self.splines[orders[-1]][axis]))
-                for orders in sorted({orders[: axis + 1] for orders in derivatives})
-            }
-        return jnp.stack([partial[orders] for orders in derivatives])
+        return contracted(derivatives, {(): lax.optimization_barrier(values)}, lambda axis, n: self.splines[n][axis])
 
 
 class Mesh(NamedTuple):
@@ -102,11 +96,6 @@ class Mesh(NamedTuple):
                 value = value * within + coefficients.astype(dtype)[:, None]
             splines.append(lax.optimization_barrier(value * (sizes[..., None] ** derivative).astype(dtype)))
         return SplinesAtSites(corners, splines, self.shape)
-
-
-def _contract(values: Float[Array, "point ... site"], weights: Float[Array, "point site"]) -> Array:
-    terms = [values[point] * weights[point] for point in range(len(weights))]
-    return sum(terms[1:], terms[0])
 
 
 @cache

@@ -35,7 +35,7 @@ class Search(NamedTuple):
     counts: tuple[int, ...]  # atoms of each type
     radius: float  # Å
     bins: tuple[int, ...]  # along each lattice vector
-    reach: tuple[int, ...]  # how many bins away a neighbour can be
+    reach: tuple[int, ...]  # how many bins away a neighbour can be; zero if only nearest images are tried
     room: tuple[int, ...]  # atoms of each type in a bin
     slots: tuple[int, ...]  # neighbours of each type
 
@@ -59,6 +59,13 @@ class Search(NamedTuple):
             room=tuple(_WORD * max(math.ceil(size / _WORD), 1) for size in np.minimum(room, self.counts)),
         )
 
+    def or_all_pairs(self, widths: np.ndarray) -> "Search":
+        """In a small cell it is quicker to try the nearest image of every atom, if no other can be in range."""
+        if widths.min() < 2 * self.radius or sum(self.counts) > 27 * sum(self.room):
+            return self
+        whole = self._replace(bins=(1, 1, 1), reach=(0, 0, 0))
+        return whole._replace(room=whole.sized(self.slots, self.counts).room)
+
     def survey(self, positions: np.ndarray, cell: np.ndarray, present: np.ndarray) -> "tuple[Search, Any, np.ndarray]":
         """Outside compiled code: a search that has room for a configuration, its `Neighbours` in NumPy arrays, and
         the shortest distance between each two types, up to the radius."""
@@ -76,12 +83,14 @@ class Search(NamedTuple):
 
     @property
     def images(self) -> Int[np.ndarray, "image 3"]:
-        return _cube([math.ceil(reach / bins) for reach, bins in zip(self.reach, self.bins, strict=True)])
+        return _cube([math.ceil(reach / bins) or 1 for reach, bins in zip(self.reach, self.bins, strict=True)])
 
     def covers(self, cell: Array) -> Bool[Array, ""]:
         """Whether the cell is still wide enough for the grid."""
         widths = 1 / jnp.linalg.norm(inverse(cell), axis=0)
-        return jnp.all(widths * np.divide(self.reach, self.bins) >= self.radius * (1 - 1e-9))
+        return jnp.all(
+            widths * np.divide(self.reach, self.bins).clip(0 if any(self.reach) else 0.5) >= self.radius * (1 - 1e-9)
+        )
 
     def holds(self, found: Neighbours) -> Bool[Array, ""]:
         return (found.most <= np.array(self.slots)).all() & (found.crowd <= np.array(self.room)).all()
@@ -104,13 +113,20 @@ class Search(NamedTuple):
             members, fullest = _fill_bins(jnp.where(present[span], home[span], grid.prod()), int(grid.prod()), room)
             members = jnp.where(members < 0, atoms, members + span.start)
             sites = jnp.append(wrapped, jnp.full((1, 3), jnp.inf, jnp.float32), axis=0).T[:, members]
-            squares = sum((sites[axis][around] - origins[axis, :, :, None]) ** 2 for axis in range(3))
-            itself = (members[around] == jnp.arange(atoms)[:, None, None]) & (image == len(self.images) // 2)[..., None]
+            tried = around if any(self.reach) else np.newaxis
+            gaps = [sites[axis][tried] - origins[axis, :, :, None] for axis in range(3)]
+            squares = sum(gap**2 for gap in (gaps if any(self.reach) else _nearest(gaps, cell)[0]))
+            itself = (members[tried] == jnp.arange(atoms)[:, None, None]) & (image == len(self.images) // 2)[..., None]
             near = (squares < self.radius**2) & ~itself & present[:, None, None]
             chosen, count = _true_places(near.reshape(atoms, -1), slots)
             which, seat = jnp.divmod(chosen, room)
             bin_, shift = (jnp.take_along_axis(table, which, axis=1, mode="clip") for table in (around, image))
-            codes.append(jnp.where(jnp.arange(slots) < count[:, None], shift * atoms + members[bin_, seat], -1))
+            partners = members[bin_, seat]
+            if not any(self.reach):
+                gaps = lax.optimization_barrier([x.at[partners].get(mode="clip") - x[:, None] for x in wrapped.T])
+                steps = _nearest(gaps, cell)[1]
+                shift -= (9 * steps[0] + 3 * steps[1] + steps[2]).astype(jnp.int32)
+            codes.append(jnp.where(jnp.arange(slots) < count[:, None], shift * atoms + partners, -1))
             most.append(count.max())
             crowd.append(fullest)
         return Neighbours(wraps, tuple(codes), jnp.stack(most), jnp.stack(crowd))
@@ -155,6 +171,13 @@ def inverse(cell: Array) -> Array:
     """By cofactors, which compile to a few products where a factorisation would call a library."""
     cofactors = jnp.cross(jnp.roll(cell, -1, axis=0), jnp.roll(cell, -2, axis=0))
     return cofactors.T / jnp.sum(cell[0] * cofactors[0])
+
+
+def _nearest(gaps: Sequence[Array], cell: Array) -> tuple[list[Array], list[Array]]:
+    """x, y and z of the nearest images of some vectors, and the lattice steps that were taken off."""
+    to_fractions, cell = lax.optimization_barrier((inverse(cell).astype(jnp.float32), cell.astype(jnp.float32)))
+    steps = [jnp.round(sum(gaps[c] * to_fractions[c, axis] for c in range(3))) for axis in range(3)]
+    return [gaps[c] - sum(steps[axis] * cell[axis, c] for axis in range(3)) for c in range(3)], steps
 
 
 def _cube(extents: Any) -> np.ndarray:

@@ -4,7 +4,7 @@ The functions are cas(2π l u) cas(2π m v) cas(2π n w), where u, v, w are frac
 Differentiating cas(2π l u) turns l into -l, so a derivative is a reversal of one axis.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -23,21 +23,31 @@ _SINE_POWERS: np.ndarray = _SINE.convert(kind=np.polynomial.Polynomial).coef
 
 
 class WavesAtSites(NamedTuple):
-    first: Float[Array, "l site"]
-    others: Float[Array, "m*n site"]
-    shape: tuple[int, ...]
+    waves: Sequence[Float[Array, "harmonic site"]]  # along each axis
 
     def spread(self, derivatives: Derivatives, amounts: Float[Array, "derivative site"]) -> Float[Array, "l m n"]:
         """The transpose of `sample`."""
-        weighted = (amounts[:, None] * self.first).reshape(-1, amounts.shape[-1])
-        parts = jnp.matmul(weighted, self.others.T, precision="highest").reshape(-1, *self.shape)
-        terms = [(-1) ** sum(orders) * _derivative(parts[index], orders) for index, orders in enumerate(derivatives)]
+        (first, second, third), sites = self.waves, amounts.shape[-1]
+        others = lax.optimization_barrier((second[:, None] * third).reshape(-1, sites))
+        weighted = lax.optimization_barrier((amounts[:, None] * first).reshape(-1, sites).T)
+        parts = lax.optimization_barrier(jnp.matmul(others, weighted, precision="highest")).T.reshape(
+            -1, *map(len, self.waves)
+        )
+        terms = []
+        for part, orders in zip(parts, derivatives, strict=True):
+            for axis, order in enumerate(orders):
+                part = _derivative(order, part, axis)
+            terms.append(part)
         return sum(terms[1:], terms[0])
 
     def sample(self, derivatives: Derivatives, function: Float[Array, "l m n"]) -> Float[Array, "derivative site"]:
-        functions = jnp.stack(lax.optimization_barrier([_derivative(function, orders) for orders in derivatives]))
-        partial = jnp.matmul(functions.reshape(-1, len(self.others)), self.others, precision="highest")
-        return jnp.sum(partial.reshape(-1, *self.first.shape) * self.first, axis=1)
+        def factor(axis: int, order: int) -> Array:
+            return lax.optimization_barrier(_derivative(order, self.waves[axis], 0))
+
+        rows = lax.optimization_barrier(jnp.moveaxis(function, 0, -1))
+        orders = sorted({orders[0] for orders in derivatives})
+        started = {(order,): jnp.matmul(rows, factor(0, order), precision="highest") for order in orders}
+        return contracted(derivatives, lax.optimization_barrier(started), factor)
 
 
 class Waves(NamedTuple):
@@ -67,23 +77,35 @@ class Waves(NamedTuple):
 
     def at(self, fractions: Float[Array, "3 site"], dtype: DTypeLike) -> WavesAtSites:
         centred = lax.optimization_barrier((fractions - jnp.round(fractions)).astype(dtype))
-        first, second, third = lax.optimization_barrier(
-            [_cas(_harmonics(size).astype(dtype)[:, None] * centred[axis]) for axis, size in enumerate(self.shape)]
-        )
-        others = lax.optimization_barrier((second[:, None] * third).reshape(-1, fractions.shape[1]))
-        return WavesAtSites(first, others, self.shape)
+        waves = [_cas(_harmonics(size).astype(dtype)[:, None] * centred[axis]) for axis, size in enumerate(self.shape)]
+        return WavesAtSites(lax.optimization_barrier(waves))
+
+
+def contracted(
+    derivatives: Derivatives, partial: dict[tuple[int, ...], Array], factor: Callable[[int, int], Array]
+) -> Float[Array, "derivative site"]:
+    """Finish sampling a function one axis at a time, so that derivatives share what they can.
+
+    `partial` holds the sums over the first axes, by their orders. `factor(axis, order)` is the basis at the sites.
+    """
+    for axis in range(len(next(iter(partial))), 3):
+        values, partial = partial, {}
+        for orders in sorted({orders[: axis + 1] for orders in derivatives}):
+            terms = list(map(jnp.multiply, values[orders[:-1]], factor(axis, orders[-1])))
+            partial[orders] = lax.optimization_barrier(sum(terms[1:], terms[0]))
+    return jnp.stack([partial[orders] for orders in derivatives])
 
 
 def _harmonics(size: int) -> np.ndarray:
     return np.arange(size) - size // 2
 
 
-def _derivative(function: Array, orders: tuple[int, int, int]) -> Array:
-    for axis, order in enumerate(orders):
-        rates = 2 * np.pi * _harmonics(function.shape[axis]).reshape([-1 if a == axis else 1 for a in range(3)])
-        if order:
-            function = (-(rates**order)).astype(function.dtype) * (jnp.flip(function, axis) if order == 1 else function)
-    return function
+def _derivative(order: int, waves: Array, axis: int) -> Array:
+    """Of waves whose harmonics run along this axis."""
+    if not order:
+        return waves
+    rates = 2 * np.pi * _harmonics(waves.shape[axis]).reshape(-1, *[1] * (waves.ndim - axis - 1))
+    return rates.astype(waves.dtype) * jnp.flip(waves, axis) if order == 1 else -(rates**2).astype(waves.dtype) * waves
 
 
 def _cas(turns: Array) -> Array:
