@@ -57,7 +57,8 @@ class Attempt(NamedTuple):
 
     def is_unfinished(self, limit: Scalar) -> Array:
         result = self.result
-        hopeless = (result.status == Status.OVERFLOW) | ((result.evaluations > 0) & jnp.isnan(result.energy))
+        stopped = (result.status == Status.OVERFLOW) | (result.status == Status.FAILED)
+        hopeless = stopped | ((result.evaluations > 0) & jnp.isnan(result.energy))
         return ~result.converged & ~hopeless & (result.evaluations < limit)
 
     def turn(self, potential: Potential, freedom: Freedom, cell: Cell, tolerance: Scalar) -> "Attempt":

@@ -1,6 +1,6 @@
 """The frames of one trajectory, in turn: one frame per core on a CPU, and in batches on a GPU."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -40,33 +40,25 @@ class Quencher:
         self._cell: np.ndarray | None = None  # which the potential was built for
         self._room = 1.0
 
-    def __call__(
-        self, snapshots: np.ndarray, cells: np.ndarray | None, advance: Callable[[float], None]
-    ) -> list[Quenched]:
-        """The minima of the next frames."""
+    def __call__(self, snapshots: np.ndarray, cells: np.ndarray | None, first: int = 0) -> Iterator[Quenched]:
+        """The minima of the next frames, from the `first` on. Skipping some changes no bit of the others."""
         if self._potential is None and cells is not None and np.any(cells[:2] != cells[0]):
             self._room = _ROOM
         own_cells: Any = [None] * len(snapshots) if cells is None else cells
-        potentials = list(map(self._fitted, snapshots, own_cells))
+        potentials, wanted = list(map(self._fitted, snapshots, own_cells)), range(first, len(snapshots))
 
         def relax(index: int) -> Quenched:
-            result = quench(potentials[index], snapshots[index], own_cells[index], *self.goal, self.system)
-            advance(1)
-            return result
+            return quench(potentials[index], snapshots[index], own_cells[index], *self.goal, self.system)
 
-        if isinstance(self._potential, External):
-            return list(map(relax, range(len(snapshots))))
-        if jax.default_backend() == "cpu":
-            with ThreadPoolExecutor(self.threads) as pool:
-                return list(pool.map(relax, range(len(snapshots))))
-        results = []
-        for _, group in groupby(range(len(snapshots)), lambda index: id(potentials[index])):
-            first, *_ = batch = list(group)
-            shared = cells is None or np.all(cells[batch] == cells[first])
-            cell = own_cells[first if shared else batch]
-            results += quench_batch(potentials[first], snapshots[batch], cell, *self.goal, self.system)
-            advance(len(batch))
-        return results
+        external = isinstance(self._potential, External)  # which uses the cores or the GPU in its own way
+        if external or jax.default_backend() == "cpu":
+            with ThreadPoolExecutor(1 if external else self.threads) as pool:
+                yield from pool.map(relax, wanted)
+            return
+        for _, group in groupby(wanted, lambda index: id(potentials[index])):
+            one, *_ = batch = list(group)
+            cell = own_cells[one if cells is None or np.all(cells[batch] == cells[one]) else batch]
+            yield from quench_batch(potentials[one], snapshots[batch], cell, *self.goal, self.system)
 
     def _fitted(self, positions: np.ndarray, cell: np.ndarray | None) -> Potential:
         if self._potential is None or not is_similar(cell, self._cell):

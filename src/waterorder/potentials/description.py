@@ -11,7 +11,8 @@ from waterorder.core.errors import InputError, suggestion
 if TYPE_CHECKING:
     import numpy as np
 
-    from waterorder.core.system import Geometry, System
+    from waterorder.core.geometry import Geometry
+    from waterorder.core.system import System
     from waterorder.potentials.contract import Potential
 
 Precision = Literal["single", "double"]

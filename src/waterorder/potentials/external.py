@@ -3,6 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from functools import partial
+from threading import RLock
 
 import equinox as eqx
 import jax
@@ -14,6 +15,7 @@ from waterorder.core.errors import InputError
 from waterorder.potentials.contract import Cell, Field, Positions, Potential, Status
 
 _STRAIN = 1e-3  # for a virial by differences, well above the noise of single precision
+_IN_USE = RLock()  # programs keep state between calls, and two potentials may share one
 
 
 class Engine(ABC):
@@ -46,7 +48,8 @@ class External(Potential):
     def tried(cls, engine: Engine, positions: np.ndarray, cell: np.ndarray | None) -> "External":
         """The potential, once the engine has shown that it takes this system."""
         try:
-            engine(positions, cell)
+            with _IN_USE:
+                engine(positions, cell)
         except Exception as error:  # another program's, of any kind
             raise InputError(_complaint(engine, error)) from error
         return cls(engine)
@@ -71,9 +74,10 @@ def _answer(engine: Engine, virial: bool, *words: jax.Array | None) -> np.ndarra
     assert positions is not None
     rows = np.zeros((len(positions) + 4, 3))
     try:
-        if virial:  # first, so that one calculation can give everything
-            rows[1:4] = engine.virial(positions, cell)
-        rows[0, 0], rows[4:] = engine(positions, cell)
+        with _IN_USE:
+            if virial:  # first, so that one calculation can give everything
+                rows[1:4] = engine.virial(positions, cell)
+            rows[0, 0], rows[4:] = engine(positions, cell)
     except Exception as error:  # none can pass through compiled code
         logging.getLogger(__name__).warning(_complaint(engine, error))
         rows[0, 1] = 1

@@ -11,7 +11,8 @@ from openmm.unit import dalton, kilojoule_per_mole, nanometer
 from scipy.sparse import coo_array, csgraph
 
 from waterorder.core.errors import InputError
-from waterorder.core.system import Geometry, System
+from waterorder.core.geometry import Geometry
+from waterorder.core.system import System
 from waterorder.core.units import KJ_PER_MOL
 from waterorder.potentials.description import Precision
 from waterorder.potentials.external import Engine

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from waterorder.core.system import Geometry
+from waterorder.core.geometry import Geometry
 
 
 class RigidModel(NamedTuple):

@@ -27,7 +27,8 @@ _CUTOFF, _SWITCH = 1.0, 0.2  # nm; Lennard-Jones terms fade out over the last st
 _WIDEST_CUTOFF = 0.47  # of the cell's width, so that it may shrink a little
 _EWALD_ERROR = {"single": 1e-4, "double": 1e-6}
 _INCLUDE = re.compile(r'\s*#\s*include\s+["<](.+?)[">]')
-_ATOM_TYPE = re.compile(r"(\s[-+.\d]+\s+[-+.\d]+)(?=\s+[ADSV]\s+[-+.\d]\S*\s+[-+.\d][^\s;]*\s*(;|$))")
+_ATOM_TYPE = re.compile(r"(\s[-+.\d]+\s+[-+.\d]+)(?=\s+[ADSV]\s+[-+.\d]\S*\s+[-+.\d]\S*\s*$)")
+_ONLY_MOLECULE = re.compile(r"(\[\s*molecules\s*\]\s+\S+)\s+\d+\s*\Z")
 # OpenMM passes over these sections in silence.
 _IGNORED = re.compile(r"^\s*\[\s*(\w*polarization|intermolecular_interactions|pairs_nb)\s*\]", re.MULTILINE)
 
@@ -86,7 +87,7 @@ def _model(name: str, source: Any, system: System, cell: np.ndarray | None, prec
         if text.startswith("%VERSION"):  # Amber's topologies are often called .top too
             return _amber(source, box, options)
         if not source.endswith(".xml"):
-            return _gromacs(Path(source), box, options)
+            return _gromacs(Path(source), system, box, options)
         if "<ForceField" in text:
             return _from_templates(source, system, box, options)
         if "<System" not in text:
@@ -102,12 +103,12 @@ def _gromacs_lines(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[tuple
     for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
         candidates = [folder / found[1] for folder in folders] if (found := _INCLUDE.match(line)) else []
         if (included := next(filter(Path.is_file, candidates), None)) is None:
-            yield path, line
+            yield path, line.partition(";")[0]
         elif included.resolve() not in parents:
             yield from _gromacs_lines(included, (*parents, path.resolve()))
 
 
-def _gromacs(path: Path, box: np.ndarray | None, options: dict[str, Any]) -> Any:
+def _gromacs(path: Path, system: System, box: np.ndarray | None, options: dict[str, Any]) -> Any:
     from openmm import app
 
     def with_points(
@@ -119,6 +120,8 @@ def _gromacs(path: Path, box: np.ndarray | None, options: dict[str, Any]) -> Any
     text = "\n".join(["#undef FLEXIBLE", *(_ATOM_TYPE.sub(with_points, line) for _, line in _gromacs_lines(path))])
     if found := _IGNORED.search(text):
         raise ValueError(f"OpenMM does not support [ {found[1]} ]")
+    if system.is_pure:  # a topology of water alone serves any amount of it
+        text = _ONLY_MOLECULE.sub(rf"\1 {system.molecules}", text)
     with TemporaryDirectory() as folder:
         (whole := Path(folder, path.name)).write_text(text, encoding="ascii", errors="replace")
         return app.GromacsTopFile(str(whole), periodicBoxVectors=box).createSystem(rigidWater=False, **options)
