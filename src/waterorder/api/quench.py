@@ -44,7 +44,7 @@ _KEPT = ("time", "stretch", "source_frame", "source_index")
 
 
 def quench(
-    frames: Any,
+    trajectory: Any,
     *,
     potential: Any = None,
     output: str | Path | None = None,
@@ -72,14 +72,14 @@ def quench(
     tolerances = limits.QUENCH_TOLERANCE[checked_precision(precision)]
     require_range("tolerance", tolerance, *tolerances, f" in {precision} precision")
     stream = None
-    if isinstance(frames, Iterator):
-        first = next(frames, [])
-        stream, frames = (chain([first], frames), first) if isinstance(first, xr.Dataset) else (None, [first, *frames])
-    sources = frames if isinstance(frames, list | tuple) else [frames]
+    if isinstance(rest := trajectory, Iterator):
+        first = next(rest, [])
+        stream, trajectory = (chain([first], rest), first) if isinstance(first, xr.Dataset) else (None, [first, *rest])
+    sources = trajectory if isinstance(trajectory, list | tuple) else [trajectory]
     if stream and potential is not None:
         description, model = named(potential), named(potential).title
     else:
-        description, model = chosen_potential(frames, potential, **options)
+        description, model = chosen_potential(trajectory, potential, **options)
     protect([output], [*sources, *options.values(), *description.files])
     goal = Goal(method, tolerance / 1000, max_evaluations)
     settings = recorded_settings(
@@ -90,7 +90,7 @@ def quench(
         max_evaluations=max_evaluations,
         solute=solute,
         precision=precision,
-        trajectory=frames if isinstance(frames, str | os.PathLike) or all(map(_is_file, sources)) else "<in memory>",
+        trajectory=trajectory if all(map(_is_file, sources)) else "<in memory>",
         **options,
     )
     outcome: dict[str, np.ndarray] = {}
@@ -98,8 +98,8 @@ def quench(
     def make(saved: Saved | None) -> Iterator[tuple[xr.Dataset, Saved]]:
         outcome.update({name: saved[name] for name in _OUTCOME} if saved else {})
         done, others = int(saved["done"]) if saved else 0, not description.molecular
-        chunks = stream or read_water(frames, chunk=frames_per_chunk(threads), keep_others=others, **options)
-        with progress("Quenching", None if stream else _count(frames, options)) as advance:
+        chunks = stream or read_water(trajectory, chunk=frames_per_chunk(threads), keep_others=others, **options)
+        with progress("Quenching", None if stream else _count(trajectory, options)) as advance:
             advance(done)
             relaxed = _relaxed(
                 chunks, done, lambda system: _quencher(description, system, solute, precision, goal, threads), advance
@@ -118,7 +118,7 @@ def quench(
     else:
         minima = resumably(make, output, settings, identity)
     if minima is None:
-        minima = water_frames(np.empty((len(outcome["energy"]), 0, 3)), None, **outcome).drop_dims("atom")
+        minima = water_frames(np.empty((len(outcome["energy"]), 0, 3)), None, None, **outcome).drop_dims("atom")
     return minima.assign_attrs(stamp(settings), model=model)
 
 
@@ -126,9 +126,9 @@ def _is_file(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and os.path.isfile(source)  # noqa: PTH113 (text may be too long for Path)
 
 
-def _count(frames: Any, options: Mapping[str, Any]) -> int | None:
+def _count(trajectory: Any, options: Mapping[str, Any]) -> int | None:
     with suppress(InputError):  # the frames before a bad one are still quenched
-        return Trajectory(frames, **options).count()
+        return Trajectory(trajectory, **options).count()
     return None
 
 

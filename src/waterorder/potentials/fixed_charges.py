@@ -1,7 +1,7 @@
 """A rigid model's parameters as a four-site model. Whoever moves the molecules keeps their shape."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -14,7 +14,8 @@ from waterorder.potentials.van_der_waals import ATOMS, HYDROGENS, VanDerWaals, l
 _COULOMB = 332.0637133 * KCAL_PER_MOL
 
 
-class _Monomer(NamedTuple):
+@dataclass(frozen=True)
+class _Monomer:
     charge: float
 
     def __call__(self, lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, Float[Array, "2 1"]]:
