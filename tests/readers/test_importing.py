@@ -4,17 +4,19 @@ import ase.io
 import numpy as np
 import pytest
 
-from waterorder.io.frames import load_water
-from waterorder.settings.sampling import TrajectorySettings
-from waterorder.studies.local_order.jobs.own_trajectories import import_inherent, import_thermal
+from waterorder.settings.state import TrajectorySettings
+from waterorder.studies.local_order.jobs import own_trajectories
+from waterorder.studies.local_order.jobs.shards import shard_of
 
 
-def imported(folder, path, inherent, **options):
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def imported(path, inherent, **options):
     entry = TrajectorySettings(path=str(path), inherent=str(inherent), temperature_k=300, frame_spacing_fs=1, **options)
-    settings = {"spacing_fs": entry.spacing_fs, "reading": entry.reading()}
-    import_thermal(path, folder / "thermal.nc", settings)
-    import_inherent(inherent, folder / "thermal.nc", folder / "inherent.nc", settings)
-    return load_water(folder / "thermal.nc"), load_water(folder / "inherent.nc")
+    return [next(own_trajectories.imported(entry, structure)) for structure in ("thermal", "inherent")]
 
 
 @pytest.fixture
@@ -32,9 +34,9 @@ def test_minima_need_not_share_the_types_or_the_virtual_sites_of_the_trajectory(
     xtc, gro = (sample.write(tmp_path / name, **sites) for name in ("md.xtc", "md.gro"))
 
     for path, options in ((xtc, {"topology": str(gro)}), (save("dump", sample.dump()), {"types": "1=O,2=H"})):
-        thermal, inherent = imported(tmp_path, path, minima, **options)
+        thermal, inherent = imported(path, minima, **options)
         assert thermal.sizes["atom"] == inherent.sizes["atom"] == sample.count
-        assert thermal["surface_share"] == 0
+        assert not shard_of([thermal], "inherent")["interfacial"].any()
     assert not caplog.text
 
 
@@ -44,7 +46,7 @@ def test_a_slab_given_as_its_own_minimum_is_noticed_on_both_counts(sample, tmp_p
     slab = ase.Atoms(sample.symbols, molecules.reshape(-1, 3), cell=sample.cell * [[1], [1], [3]], pbc=True)
     ase.io.write(tmp_path / "slab.extxyz", slab)
 
-    thermal, _ = imported(tmp_path, tmp_path / "slab.extxyz", tmp_path / "slab.extxyz")
+    thermal, _ = imported(tmp_path / "slab.extxyz", tmp_path / "slab.extxyz")
 
-    assert 0.2 < thermal["surface_share"] < 0.7
+    assert 0.2 < shard_of([thermal], "inherent")["interfacial"].mean() < 0.7
     assert "the thermal frames themselves" in caplog.text
