@@ -14,7 +14,8 @@ from waterorder.pipeline.upgrade import upgrade_records, with_released_defaults
 from waterorder.settings.files import read_config
 from waterorder.settings.messages import with_keys
 from waterorder.studies.local_order.learning_plan import MODEL, STRUCTURES, OrderPlan
-from waterorder.studies.local_order.plan import READERS, Plan, md_cost
+from waterorder.studies.local_order.plan import MAX_SEGMENTS, PHASES, READERS, Plan, md_cost
+from waterorder.studies.local_order.tasks import Batch
 
 
 def or_exit(action):
@@ -31,6 +32,7 @@ settings, order = plan.settings, or_exit(lambda: OrderPlan(plan))
 export_location()
 
 GPU = {"gpu": 1} if settings.gpu else {}  # among the resources of a rule that runs a potential
+SHARED_GPU = settings.gpu and not workflow.remote_exec  # on a cluster each job has a GPU of its own
 STATES = plan.states
 TEMPERATURES = list(STATES)
 CLASSIFIER_JOBS = order.classifiers

@@ -8,7 +8,8 @@ rule simulate:
         restart="results/restart/{state}/{phase}_{segment}.nc",
     log:
         "logs/simulate/{state}/{phase}_{segment}.log",
-    priority: 1  # the chains are the longest path
+    # The chains are the longest path. On a GPU their early segments go first, so that the states keep in step.
+    priority: lambda w: 1 + SHARED_GPU * (2 * MAX_SEGMENTS - MAX_SEGMENTS * PHASES.index(w.phase) - int(w.segment))
     conda:
         "../envs/environment.yaml"
     threads: 1
@@ -17,6 +18,7 @@ rule simulate:
         **GPU,
     params:
         **task(lambda w: plan.md_task(state(w), w.phase, w.segment)),
+        batch=lambda w: plan.batch(state(w), w.phase, w.segment) if SHARED_GPU else Batch(),
     script:
         "../workflow/scripts/simulate.py"
 

@@ -17,7 +17,16 @@ from waterorder.settings.classifiers import ClassifySettings
 from waterorder.settings.sampling import TRAINED_POTENTIALS, Check, MdSettings
 from waterorder.settings.state import State, TrajectorySettings
 from waterorder.studies.local_order.inputs import Survey, check_potential, potential_checksums, surveyed
-from waterorder.studies.local_order.tasks import BlockTask, DisplaceTask, ImportTask, MdTask, Origin, QuenchTask
+from waterorder.studies.local_order.tasks import (
+    Batch,
+    BlockTask,
+    DisplaceTask,
+    ImportTask,
+    MdTask,
+    Origin,
+    QuenchTask,
+    Segment,
+)
 
 MAX_SEGMENTS = 200  # per state; Snakemake walks a chain of jobs by recursion
 _TRAINED = "results/deep/models/full.dp"
@@ -168,6 +177,20 @@ class Plan:
             every=every,
             steps=every * len(_part(md.snapshots(phase), md.segment_snapshots, segment)),
         )
+
+    def batch(self, name: str, phase: str, segment: str) -> Batch:
+        """Its peers differ from it in nothing but temperature, seed and the value of the pressure."""
+
+        def job(name: str) -> Segment:
+            task, previous = self.md_task(name, phase, segment), self.previous_restart(name, phase, segment)
+            return Segment(task=task, previous=previous, frames=self._md_file("trajectories", name, phase, segment))
+
+        def kind(task: MdTask) -> Any:
+            return task.pressure_bar is None, task.model_dump(exclude={"temperature_k", "seed", "pressure_bar"})
+
+        own = job(name)
+        others = (job(other) for other in self.md if other != name and (phase, segment) in self._chain(other))
+        return Batch(segments=[own, *(peer for peer in others if kind(peer.task) == kind(own.task))])
 
     def quench_task(self, name: str, block: str) -> QuenchTask:
         changes = self._checks[block].changes if block in self._checks else {}

@@ -75,6 +75,20 @@ class MdTask(Task):
         )
 
 
+class Segment(Section):
+    """One state's MD job, as another's job sees it."""
+
+    task: MdTask
+    previous: list[str]  # the restart file that it starts from, if any
+    frames: str
+
+
+class Batch(Section):
+    """An MD job and those that could be stepped with it. Snakemake records no object, so they repeat nothing."""
+
+    segments: list[Segment] = []  # its own is the first
+
+
 class BlockTask(Task):
     """Work on some frames of the input files."""
 
