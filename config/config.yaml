@@ -94,7 +94,7 @@ two_state:
 deep_potential:
   data: null  # null: make frames as below; `published`: the second paper's SCAN set; or your files and folders
   published_source: https://raw.githubusercontent.com/marciosampaio/Water-Deep-Potential-Training-Data-Set-/c4b8ed3ef390c16ad6d087016f294fb7dba9fe1a
-  reading: {types: null, cell: null, length_unit: null, energy_unit: null, key_prefix: null, format: null}
+  reading: {types: null, cell: null, length_unit: null, energy_unit: null, force_unit: null, key_prefix: null, format: null}
   bad_frames: stop
   labeller: {calculator: ttm3f, arguments: {}}  # or any ASE calculator: see docs/deep-potential-study.md
   block_frames: 100
@@ -107,6 +107,7 @@ deep_potential:
     equilibration_ps: 2
     bond_spread_angstrom: 0.071
     angle_spread_degrees: 8
+    beads: 1  # more: frames of path integrals, which are not widened
   training:
     recipe: fast
     steps: 1000  # null: the recipe's own length, which a model for real use wants
@@ -115,6 +116,7 @@ deep_potential:
     test_share: 0.1
     fractions: [0.1, 0.3, 1.0]
     folds: 3
+    seeds: null  # trainings of each size; null is 3 if training.steps is null, and else 1
     target_force_mev_per_angstrom: 50
     target_energy_mev_per_atom: 1
   control:
@@ -124,11 +126,12 @@ deep_potential:
     labeller: {calculator: ttm3f, arguments: {}}
 
 validation:
-  models: [potential, ttm3f, smallest, trained]  # also qtip4pf, a .dp path, sweep, fixed, correlated, active; [] for none
-  densities_for: reference  # or all
-  reference: null  # null takes the largest trained model, or else the first
+  models: [potential, ttm3f, smallest, trained]  # or any potential, and see docs/validation.md; [] for none
+  densities_for: pair  # the chief model and its reference; or reference, or all
+  reference: null  # null judges a trained model against its labeller
   molecules: 64
-  timestep_fs: 0.5
+  timestep_fs: null  # null: the longest that is safe for each model
+  beads: 1
   thermostat_time_fs: 100
   pressure_bar: 1
   segment_ps: 100  # per job
@@ -139,6 +142,8 @@ validation:
     structure_percent: 3
     density_percent: 1
     diffusion_percent: 15
+    low_density_share: 0.03
+    density_maximum_k: 10
     band_per_cm: 20
     drift_mev_per_molecule_ps: 0.1
   experiment_rdf: null  # a file of r and g_OO, or of r, g_OO, g_OH and g_HH

@@ -27,7 +27,8 @@ def or_exit(action):
 
 
 or_exit(lambda: [read_config(path) for path in workflow.configfiles])
-plan = or_exit(lambda: Plan(waterorder.settings.load(with_released_defaults(config))))
+full_config = with_released_defaults(config, workflow.config_settings.overwrite_config)
+plan = or_exit(lambda: Plan(waterorder.settings.load(full_config)))
 settings, order = plan.settings, or_exit(lambda: OrderPlan(plan))
 export_location()
 

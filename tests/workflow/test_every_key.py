@@ -50,6 +50,8 @@ OTHERS = {
     "potential": "qtip4pf",
     "calculator": "qtip4pf",
     "name": "other",
+    "force_unit": "hartree/bohr",
+    "validation.timestep_fs": 0.25,
     "md.density_g_cm3": 0.9,
     "md.timestep_fs": 0.25,
     "snapshot_spacing_fs": 12.5,
@@ -130,6 +132,7 @@ def recorded(config):
 @pytest.mark.parametrize("context", ["", *CONTEXTS])
 def test_every_key_reaches_a_job(context, tmp_path, reference, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("waterorder.studies.validation.preflight.check_files", lambda *_: None)
     frames = [ase.io.read(reference / "descriptors/ice_Ic.extxyz") for _ in range(60)]
     for seed, frame in enumerate(frames):
         frame.rattle(0.03, seed)

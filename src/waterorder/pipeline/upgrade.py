@@ -11,21 +11,22 @@ from typing import Any
 from waterorder.core.atomic import replacing
 from waterorder.pipeline.ledger import RESULTS
 from waterorder.pipeline.stages import Task
+from waterorder.settings import Settings
 
 _RECORDS = Path(".snakemake/metadata")
 _CODE_HASH, _CHECKSUM = 16, 64  # their lengths
 _DONE = "waterorder_records"  # a file beside them, which says whether version 0.1 began the folder
-# Defaults of version 0.1 that reach a costly job and are now null, which leaves the choice to the program.
-_DEFAULTS = {"validation": {"timestep_fs": 0.5}}
+# By section and key, the defaults of version 0.1 that decide costly jobs and have changed since.
+_DEFAULTS = {("validation", "timestep_fs"): 0.5, ("validation", "densities_for"): "reference"}
 
 
-def with_released_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A folder that version 0.1 began keeps the values that made its results, unless the user gives others."""
+def with_released_defaults(config: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A folder that version 0.1 began keeps its defaults. `given` is the part of the config from the user's files."""
     config = dict(config)
-    if _is_released():
-        for name, defaults in _DEFAULTS.items():
-            if isinstance(section := config.get(name, {}), Mapping):
-                config[name] = {**section, **{key: old for key, old in defaults.items() if section.get(key) is None}}
+    for (name, key), old in _DEFAULTS.items() if _is_released() else ():
+        section, default = config.get(name, {}), getattr(Settings.model_fields[name].default, key)
+        if isinstance(section, Mapping) and section.get(key, default) == default and not given.get(name, {}).get(key):
+            config[name] = {**section, key: old}
     return config
 
 

@@ -8,7 +8,6 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_
 
 from waterorder.core import limits
 from waterorder.core.errors import InputError
-from waterorder.potentials.registry import BUILT_IN
 from waterorder.settings.classifiers import ClassifySettings, LabelSettings, OneOrMore, TwoStateSettings
 from waterorder.settings.deep_potential import DeepPotentialSettings
 from waterorder.settings.messages import explain
@@ -17,8 +16,6 @@ from waterorder.settings.sampling import MdSettings, Potential, QuenchSettings, 
 from waterorder.settings.section import Section
 from waterorder.settings.state import Simulated, StateGroup, TrajectorySettings, state_name
 from waterorder.settings.validation_runs import ActiveLearningSettings, ValidationSettings
-
-BUILT_IN_POTENTIALS = tuple(BUILT_IN)
 
 
 class Settings(Section):

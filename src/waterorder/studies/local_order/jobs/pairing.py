@@ -66,21 +66,32 @@ def _offset(minima: np.ndarray, thermal: Paths, stride: int, guess: int, stated:
     """
     numbers = _spread(len(minima), _COMPARED)
 
-    def doubt(offset: int, other: int) -> float:
-        """The p-value against `offset` fitting better."""
-        both = np.add.outer([offset, other], stride * numbers)
-        inside = ((both >= 0) & (both < len(thermal.fractions))).all(axis=0)
-        if offset == other or not inside.any():
-            return 0.5
-        ours, theirs = (thermal.squared_moves(frames, minima[numbers[inside]], 3) for frames in both[:, inside])
-        return float(stats.ttest_rel(ours.mean(axis=0), theirs.mean(axis=0), alternative="less").pvalue)
+    def doubt(offset: int, other: int, strict: bool = False) -> float:
+        """The p-value against `offset` fitting the minima better. If `strict`, it must fit the frames better too.
+
+        One test alone would favour frames that lie close to any minimum, such as cool ones.
+        """
+        frames = offset + stride * numbers
+        rivals = [(other + stride * numbers, numbers)]
+        if strict and (offset - other) % stride == 0:
+            rivals.append((frames, numbers + (offset - other) // stride))
+        found = []
+        for rival, its in rivals:
+            inside = (np.minimum(frames, rival) >= 0) & (np.maximum(frames, rival) < len(thermal.fractions))
+            inside &= (its >= 0) & (its < len(minima))
+            if offset == other or not inside.any():
+                continue
+            ours = thermal.squared_moves(frames[inside], minima[numbers[inside]], 3).mean(axis=0)
+            theirs = thermal.squared_moves(rival[inside], minima[its[inside]], 3).mean(axis=0)
+            found.append(np.nan_to_num(stats.ttest_rel(ours, theirs, alternative="less").pvalue, nan=0.5))
+        return float(max(found, default=0.5))
 
     best = guess
     for offset in range(guess - _REACH, guess + _REACH + 1):
         best = offset if doubt(offset, best) < 0.5 else best
     usual = stated if doubt(stated, 0) < (1 - _LIKELY if stated in possible else 0.2) else 0
     needed = _LIKELY if best in possible and not stated else _SURE
-    return best if doubt(best, usual) < needed else usual
+    return best if doubt(best, usual, strict=True) < needed else usual
 
 
 def _spread(count: int, most: int) -> np.ndarray:
