@@ -64,9 +64,12 @@ def guard_results():
         # Records in a database would not travel with the results.
         workflow.workflow_settings.persistence_backend = PersistenceBackend.FILE
         ledger.keep_records_with_results()
+        upgrade_records()
+        ledger.hold_places(plan.origins(file for files in order.files("study").values() for file in files))
         ledger.set_aside(Path(MODEL), unused="graph" not in order.models)
         or_exit(lambda: ledger.verify(lambda path: any(rule.is_producer(path) for rule in workflow.rules)))
-    upgrade_records()
+    else:
+        upgrade_records()
 
 
 def state(wildcards):
