@@ -40,7 +40,7 @@ label:
   threshold_angstrom2: 0.13  # low-density (LD) when the inherent LSI is above this
 
 classify:
-  cells:  # each entry stands for every combination of its values; the baselines always run
+  cells:  # each entry stands for every combination of its values; [] for none
     - {model: [svm, network], features: [A, B, C, D, E], input: [inherent, thermal], scope: pooled}
     - {model: [svm, network], features: A, input: thermal, scope: per_temperature}
     - {model: network, features: A, input: thermal, scope: per_temperature, window_fs: [100, 250],
@@ -49,7 +49,6 @@ classify:
   validation_fraction: 0.15
   test_fraction: 0.25
   gap_fs: 500
-  block_fs: 500
   svm:
     c: [0.5, 4]
     sigma: [2, 4, 8]
@@ -87,7 +86,6 @@ transfer:
 
 two_state:
   smoothing_angstrom2: 0.003
-  block_fs: 1000
   frequencies_thz: [1.5, 5.5, 11.9]
   cutoffs_angstrom: [3.3, 3.5, 3.9, 4.1]  # of the LSI, beside 3.7, in the test for two peaks
 

@@ -18,7 +18,6 @@ quench:
 classify:
   group_cells: false
   gap_fs: 1000
-  block_fs: 1500
   svm:
     c: [0.5, 2, 4]
     sigma: [0.5, 2, 4, 8]
@@ -46,9 +45,6 @@ transfer:
   equilibration_ps: 10
   snapshots: 60
   spacing_fs: 250
-
-two_state:
-  block_fs: 2500
 
 deep_potential:
   data: published  # 18,000 frames: 16,200 to train on and 1800 to test

@@ -8,7 +8,6 @@ md:
   molecules: 216
   snapshot_spacing_fs: 5000
   segment_snapshots: 100
-two_state: {block_fs: 100000}
 quench: {steepest_snapshots: 0}
 classify: {cells: []}
 order_parameter: {models: []}

@@ -6,7 +6,6 @@ from snakemake.settings.enums import PersistenceBackend
 
 import waterorder.settings
 from waterorder.core.errors import InputError
-from waterorder.core.provenance import fingerprint
 from waterorder.pipeline import costs, ledger
 from waterorder.pipeline.job import export_location
 from waterorder.pipeline.stages import task
@@ -14,7 +13,7 @@ from waterorder.pipeline.upgrade import upgrade_records, with_released_defaults
 from waterorder.settings.files import read_config
 from waterorder.settings.messages import with_keys
 from waterorder.studies.local_order.learning_plan import MODEL, STRUCTURES, OrderPlan
-from waterorder.studies.local_order.plan import MAX_SEGMENTS, PHASES, READERS, Plan, md_cost
+from waterorder.studies.local_order.plan import MAX_SEGMENTS, PHASES, Plan, md_cost
 from waterorder.studies.local_order.tasks import Batch
 
 
@@ -35,9 +34,7 @@ export_location()
 GPU = {"gpu": 1} if settings.gpu else {}  # among the resources of a rule that runs a potential
 SHARED_GPU = settings.gpu and not workflow.remote_exec  # on a cluster each job has a GPU of its own
 STATES = plan.states
-TEMPERATURES = list(STATES)
-CLASSIFIER_JOBS = order.classifiers
-SCRIPTS = Path(workflow.current_basedir).parent / "workflow" / "scripts"
+SNAKEFILE = Path(workflow.current_basedir).parent / "Snakefile"
 
 
 wildcard_constraints:
@@ -48,19 +45,11 @@ wildcard_constraints:
     block=r"\d+|check[^/]*",
 
 
-def code(script, *also, without=()):
-    """A param that reruns a rule when the meaning of its script, or of the library code that it imports, changes.
-
-    The readers of trajectories count only for a rule that reads a user's file, and says so with `*READERS`.
-    """
-    return fingerprint(SCRIPTS / script, *also, without=(*READERS, *without))
-
-
 def guard_results():
     """As a module, leave the place of Snakemake's records to the workflow that uses us."""
     if not workflow.is_main_process:
         return
-    if Path(workflow.main_snakefile).resolve() == SCRIPTS.resolve().parents[1] / "Snakefile":
+    if Path(workflow.main_snakefile).resolve() == SNAKEFILE.resolve():
         # Records in a database would not travel with the results.
         workflow.workflow_settings.persistence_backend = PersistenceBackend.FILE
         ledger.keep_records_with_results()
@@ -96,8 +85,7 @@ def equilibration(name):
 
 
 def classifier_shards(wildcards):
-    structures = sorted({"inherent"} | {cell.input for cell in order.classifiers[wildcards.cells]})
-    return {f"{s}_{name}": shards(s, name) for s in structures for name in order.classify_task(wildcards.cells).states}
+    return {f"{s}_{name}": shards(s, name) for s in STRUCTURES for name in order.classify_task(wildcards.cells).states}
 
 
 def chapters(wildcards):

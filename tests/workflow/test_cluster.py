@@ -30,8 +30,8 @@ def test_the_tiny_study_gives_the_same_numbers_through_slurm(empty, finished):
     assert (empty.results / "report.html").exists()
     shard = "descriptors/inherent/T260/0000.nc"
     assert xr.load_dataset(empty.results / shard).equals(xr.load_dataset(finished.results / shard))
-    # MD, the quench, both descriptor jobs as one, two classifier jobs and the chapter.
-    assert (empty.folder / "slurm_jobs.txt").read_text().count("JobState=COMPLETED") == 6
+    # MD, the quench, both descriptor jobs as one, its observables, two classifier jobs and the chapter.
+    assert (empty.folder / "slurm_jobs.txt").read_text().count("JobState=COMPLETED") == 7
 
 
 def test_requests_follow_the_config(empty):

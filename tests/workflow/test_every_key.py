@@ -70,7 +70,8 @@ OTHERS = {
     "models": ["qtip4pf"],
     "reference": "ttm3f",
 }
-CHANGES_NO_RESULT = {"gpu"}
+IGNORED = {"classify.block_fs", "two_state.block_fs"}
+CHANGES_NO_RESULT = {"gpu", *IGNORED}
 
 
 def keys(model, prefix=""):
@@ -162,5 +163,5 @@ def test_every_key_is_in_the_default_config_and_its_readme():
         name = key.rpartition(".")[2]
         assert f"`{key.replace('.0.', '[].')}`" in readme or f"`.{name}`" in readme, key
         section = defaults
-        for part in key.partition(".0.")[0].split("."):
+        for part in [] if key in IGNORED else key.partition(".0.")[0].split("."):
             section = section[part]

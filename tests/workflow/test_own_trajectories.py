@@ -50,6 +50,7 @@ def test_quenched_and_supplied_minima_reproduce_the_simulated_study(empty, finis
     os.utime(source, (1e9, 1e9))
     assert {name for name in empty.pending() if "classifiers" not in name} == {
         "imported/thermal/T260.nc",
+        "observed/T260.nc",
         *(f"{kind}/T260/0000.nc" for kind in ("inherent", "descriptors/thermal", "descriptors/inherent")),
     }
 

@@ -20,7 +20,8 @@ def block(temperature, name, thermal=True):
 
 
 def segments(temperature, *numbers):
-    return {f"trajectories/T{temperature}/production_{number:04d}.nc" for number in numbers}
+    made = {f"trajectories/T{temperature}/production_{number:04d}.nc" for number in numbers}
+    return made | {f"observed/T{temperature}.nc"}
 
 
 EVERYTHING = POOLING.union(*(segments(t, 0, 1) | block(t, "0000") for t in (260, 330)))
@@ -90,10 +91,10 @@ def test_an_edit_repeats_the_analysis_a_raised_version_its_stage_and_a_reinstall
 
     assert study.pending() == set()
     append("potentials/four_site.py", "\nEDITED = True\n")
-    shards = {name for name in EVERYTHING if name.startswith("descriptors")}
-    assert study.pending() == POOLING | shards
+    cheap = POOLING | {name for name in EVERYTHING if name.startswith(("descriptors", "observed"))}
+    assert study.pending() == cheap
     append("pipeline/stages.py", '\nVERSIONS["quench"] += 1\n')
-    assert study.pending() == POOLING | block(260, "0000") | block(330, "0000")
+    assert study.pending() == cheap | block(260, "0000") | block(330, "0000")
 
 
 @pytest.mark.parametrize("keep_records", [True, False])

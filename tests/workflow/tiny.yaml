@@ -13,10 +13,7 @@ classify:
   cells:
     - {model: svm, features: D, input: inherent}
   gap_fs: 0
-  block_fs: 50
   svm: {c: 1, sigma: 2}
   network: {layers: [8], per_temperature_layers: [8], max_epochs: 2}
-two_state:
-  block_fs: 100
 order_parameter:
   models: []

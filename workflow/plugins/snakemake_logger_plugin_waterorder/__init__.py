@@ -15,7 +15,7 @@ STAGES = {
     "reading": ("import_trajectory", "deep_download", "deep_data"),
     "simulating": ("simulate", "transfer_simulate", "deep_sample", "active_sample", "active_explore"),
     "quenching": ("quench", "transfer_quench", "displace"),
-    "describing": ("describe", "observe"),
+    "describing": ("describe", "observe_state"),
     "classifying": ("classify", "fit_trees", "fit_graph", "apply_graph"),
     "labelling": ("deep_label", "active_label"),
     "training": ("deep_fit", "active_fit"),

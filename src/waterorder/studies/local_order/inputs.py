@@ -19,6 +19,7 @@ class Survey(NamedTuple):
     frames: int  # that are selected and are no repeats
     repeats: int  # left out before the last of them
     chosen: list[int]  # the start, stop and step of those that the study uses
+    breaks: list[int]  # which of those follow a join or a gap
     minima: list[int]  # the frame of the file `inherent` that belongs to each, if there is that file
     spacing_fs: float  # between them
     molecules: int

@@ -51,9 +51,8 @@ class OrderPlan:
 
     def shared_settings(self) -> dict[str, Any]:
         """The fields of a `FitTask`."""
-        splitting = {"validation_fraction", "test_fraction", "gap_fs", "block_fs"}
         return {
-            "splitting": self.settings.classify.model_dump(include=splitting),
+            "splitting": self.settings.classify.splitting(),
             "threshold": self.settings.label.threshold_angstrom2,
             "seed": self.settings.seed,
         }

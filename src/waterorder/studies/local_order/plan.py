@@ -31,8 +31,6 @@ from waterorder.studies.local_order.tasks import (
 MAX_SEGMENTS = 200  # per state; Snakemake walks a chain of jobs by recursion
 _TRAINED = "results/deep/models/full.dp"
 PHASES = ("equilibration", "production")
-READERS = ("io/frames.py",)
-DEEP_CODE = ("potentials/deep", "io/dp_model.py", "dynamics/settling.py")
 
 
 class Source(NamedTuple):
@@ -78,7 +76,8 @@ class Plan:
             coarsest = max(spacing for _, spacing in self.runs.values())
             settings = settings.model_copy(update={"classify": settings.classify.resolved_by(coarsest)})
         self.settings = settings
-        settings.classify.check_runs(self.runs)
+        if settings.classify.cells or settings.order_parameter.models:
+            settings.classify.check_runs(self.runs)
 
     def _add(self, state: State, frames: int, spacing_fs: float, molecules: int) -> None:
         self.states[state.name], self.runs[state.name] = state, (frames, spacing_fs)

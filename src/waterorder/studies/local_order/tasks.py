@@ -147,7 +147,8 @@ class GraphTask(FitTask):
     @classmethod
     def from_release(cls, params: Mapping[str, Any]) -> Self:
         names = [key.partition("_")[2] for key in params["ranges"]]
-        return super().from_release({**params, "temperatures": {name: float(name) for name in names}})
+        splitting = {key: value for key, value in params["splitting"].items() if key != "block_fs"}
+        return super().from_release({**params, "splitting": splitting, "temperatures": {n: float(n) for n in names}})
 
 
 class PredictTask(Task):

@@ -41,7 +41,8 @@ def survey(entry: TrajectorySettings) -> Survey:
         chosen, minima = _paired(entry, thermal, numbers, molecules, spacing)
     repeats = int(numbers[-1] - numbers[0]) // entry.stride + 1 - len(numbers)
     bounds = [chosen.start, chosen[-1] + 1, chosen.step]
-    return Survey(len(numbers), repeats, bounds, minima, spacing * chosen.step, molecules, made_by, [])
+    breaks = (np.flatnonzero(np.diff(scalars["stretch"].values[chosen])) + 1).tolist()
+    return Survey(len(numbers), repeats, bounds, breaks, minima, spacing * chosen.step, molecules, made_by, [])
 
 
 def imported(entry: TrajectorySettings, structure: str) -> Iterator[xr.Dataset]:
@@ -50,7 +51,7 @@ def imported(entry: TrajectorySettings, structure: str) -> Iterator[xr.Dataset]:
     for warning in found.warnings:
         log.warning(warning)
     if structure == "thermal":
-        chunks, scalars = _picked(_thermal(entry, found.made_by), range(*found.chosen)), ["stretch", "source_frame"]
+        chunks, scalars = _picked(_thermal(entry, found.made_by), range(*found.chosen)), ["source_frame"]
     else:
         numbers = np.array(found.minima)
         chunks, scalars = _picked(_minima(entry, numbers), numbers - numbers[0]), ["converged", "energy"]
@@ -59,7 +60,8 @@ def imported(entry: TrajectorySettings, structure: str) -> Iterator[xr.Dataset]:
         count += len(times)
         known = [name for name in scalars if name in frames and frames[name].attrs["units"] in ("1", "eV")]
         kept = frames[[name for name in _KEPT if name in frames] + known]
-        yield kept.assign(time=("frame", times, {"units": "fs"}))
+        stretches = np.searchsorted(found.breaks, np.arange(count - len(times), count), side="right")
+        yield kept.assign(time=("frame", times, {"units": "fs"}), stretch=("frame", stretches, {"units": "1"}))
 
 
 def _reading(entry: TrajectorySettings) -> dict[str, Any]:

@@ -64,7 +64,9 @@ class Shards:
 
     def __call__(self, structure: str, state: str, names: Sequence[str]) -> xr.Dataset:
         paths = self._paths[f"{structure}_{state}"]
-        run = join(paths, names, ["converged", "evaluations", "energy", "kinetic_energy", "other_atoms", "stretch"])
+        run = join(paths, names, ["converged", "evaluations", "energy", "kinetic_energy", "other_atoms", "interfacial"])
+        # A quench does not hand the breaks on.
+        run.update(join(self._paths.get(f"thermal_{state}", paths), [], ["stretch"]).drop_vars("time"))
         time, molecules = run["time"].values, run.sizes["molecule"]
         steps = np.diff(time)
         if not (len(steps) and steps.mean() > 0 and np.allclose(steps, steps.mean(), rtol=0.1, atol=0)):
