@@ -53,12 +53,9 @@ def guard_results():
         # Records in a database would not travel with the results.
         workflow.workflow_settings.persistence_backend = PersistenceBackend.FILE
         ledger.keep_records_with_results()
-        upgrade_records()
-        ledger.hold_places(plan.origins(file for files in order.files("study").values() for file in files))
         ledger.set_aside(Path(MODEL), unused="graph" not in order.models)
         or_exit(lambda: ledger.verify(lambda path: any(rule.is_producer(path) for rule in workflow.rules)))
-    else:
-        upgrade_records()
+    upgrade_records()
 
 
 def state(wildcards):
@@ -66,10 +63,10 @@ def state(wildcards):
     return plan.named_by(wildcards.state)
 
 
-def by_origin(files):
-    """Inputs of a costly job. Its task says where imported frames come from, so importing them again is no change."""
-    imported = plan.origins(files)
-    return [ancient(file) if file in imported else file for file in files]
+def unimported(files):
+    """The inputs of a costly job, which reads the user's frames itself, so that a new import repeats nothing."""
+    imported = plan.imports(files)
+    return [file for file in files if file not in imported]
 
 
 def shards(structure, name):

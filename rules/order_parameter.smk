@@ -20,7 +20,7 @@ rule fit_trees:
 rule fit_graph:
     """Train the graph network. Its file is a model for `waterorder classify`."""
     input:
-        **{key: by_origin(files) for key, files in order.files("study").items()},
+        **{key: unimported(files) for key, files in order.files("study").items()},
     output:
         model=MODEL,
     log:

@@ -1,7 +1,7 @@
 rule quench:
     """Relax one block of snapshots to their inherent structures."""
     input:
-        snapshots=lambda w: by_origin(plan.quench_source(state(w), w.block).files),
+        snapshots=lambda w: unimported(plan.quench_source(state(w), w.block).files),
         model=lambda w: plan.model_files(STATES[state(w)].potential),
     output:
         inherent="results/inherent/{state}/{block}.nc",
@@ -22,7 +22,7 @@ rule quench:
 rule displace:
     """Add a little noise to a few snapshots, to see whether they still quench to the same labels."""
     input:
-        snapshots=lambda w: by_origin(plan.source("thermal", state(w), w.block).files),
+        snapshots=lambda w: unimported(plan.source("thermal", state(w), w.block).files),
     output:
         displaced="results/displaced/{state}/{block}.nc",
     log:

@@ -87,6 +87,15 @@ def test_frames_that_a_restart_wrote_again_are_left_out_with_their_minima(run, c
     assert "5 of the frames, from frame 25 on, repeat earlier ones" in caplog.text
 
 
+def test_a_join_starts_a_new_stretch_in_any_block(run):
+    entry = run(np.r_[0:15, 30:FRAMES]).own["300"]
+
+    (frames,) = imported(entry, "thermal", slice(13, 20, 2))
+
+    assert frames["stretch"].values.tolist() == [0, 1, 1, 1]
+    assert frames["time"].values.tolist() == [1300, 1500, 1700, 1900]
+
+
 def test_minima_of_another_liquid_are_refused(run, reference):
     run(inherent=slice(None))
     others = ase.io.read("minima.extxyz", ":")

@@ -7,7 +7,7 @@ with job(snakemake) as task:
     from waterorder.io.models.graph_network import write_model
     from waterorder.studies.local_order.jobs.quenched_runs import read_runs
 
-    runs, target = read_runs(dict(snakemake.input.items()), task.ranges), Path(snakemake.output.model)
+    runs, target = read_runs(dict(snakemake.input.items()), task.ranges, task.supplied), Path(snakemake.output.model)
     options = task.model_dump(exclude={"ranges", "origins"}) | {"temperatures": [task.temperatures[n] for n in runs]}
     checkpoint = target.with_name(".model.resume.npz")
     write_model(train(runs, **options, potential=task.potential, checkpoint=checkpoint), target, options)

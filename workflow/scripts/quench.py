@@ -6,7 +6,7 @@ with job(snakemake) as task:
     from waterorder.studies.local_order.jobs.snapshots import read_block
 
     quench(
-        read_block(snakemake.input.snapshots, task.ranges, frames_per_chunk(1)),
+        read_block(snakemake.input.snapshots, task.ranges, frames_per_chunk(1), task.supplied),
         potential=next(iter(snakemake.input.model), task.potential),
         output=snakemake.output.inherent,
         tolerance=task.tolerance_mev_per_angstrom,

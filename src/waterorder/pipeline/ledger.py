@@ -10,7 +10,6 @@ import json
 import os
 import re
 import shutil
-from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -67,20 +66,6 @@ def set_aside(result: Path, unused: bool) -> None:
         result.replace(hidden)
     elif not unused and hidden.exists() and not result.exists():
         hidden.replace(result)
-
-
-def hold_places(results: Iterable[str]) -> None:
-    """Put an empty file, which Snakemake takes to be out of date, in the place of each of these that has been lost.
-
-    Snakemake repeats whatever read a missing file, even an input whose changes it was told to ignore.
-    """
-    for result in map(Path, results):
-        if _entry(result).exists() and not result.exists():
-            name = urlsafe_b64encode(str(result).encode()).decode()
-            _store(RESULTS / "provenance/metadata" / name, {"params": ["lost"], "record_format_version": 6})
-            _store(_entry(result), {})
-            result.parent.mkdir(parents=True, exist_ok=True)
-            result.touch()
 
 
 def verify(is_output: Callable[[str], bool]) -> None:

@@ -57,8 +57,9 @@ def upgrade_records() -> None:
             imported = [file for file in record["input"] if "results/imported/" in file and file in by_output]
             origins = {file[file.rindex("results/") :]: _params(by_output[file]) for file in imported}
             task = kinds[max(rules, key=len)].from_release(_params(record) | {"origins": origins})
+            inputs = [file for file in record["input"] if file not in imported]
             with replacing(path) as temporary:
-                temporary.write_text(json.dumps(record | {"params": [repr(task.record(version=1))]}))
+                temporary.write_text(json.dumps(record | {"params": [repr(task.record(version=1))], "input": inputs}))
     done.parent.mkdir(exist_ok=True)
     done.write_text("released" if records else "new")
 

@@ -20,7 +20,7 @@ class Survey(NamedTuple):
     repeats: int  # left out before the last of them
     chosen: list[int]  # the start, stop and step of those that the study uses
     breaks: list[int]  # which of those follow a join or a gap
-    minima: list[int]  # the frame of the file `inherent` that belongs to each, if there is that file
+    numbers: dict[str, list[int]]  # of each in the file of "thermal" frames, and in any of "inherent" ones
     spacing_fs: float  # between them
     molecules: int
     made_by: str | None

@@ -1,7 +1,7 @@
 """The jobs that learn the label: classifiers, learned order parameters, and the runs that test their transfer."""
 
 import math
-from itertools import chain, product
+from itertools import product
 from typing import Any, NamedTuple
 
 from waterorder.classify.grid import POOLED
@@ -72,6 +72,7 @@ class OrderPlan:
         origins = [
             "the user's trajectories" if s.supplied else f"MD with {_called(s.potential)}" for s in states.values()
         ]
+        imports = {key: self.plan.imports(files) for key, files in self.files("study").items()}
         return GraphTask(
             **self.shared_settings(),
             model=self.settings.order_parameter.graph.model_dump(),
@@ -79,7 +80,8 @@ class OrderPlan:
             potential=self._labelled_by,
             temperatures={name: state.temperature_k for name, state in states.items()},
             ranges=self._ranges("study"),
-            origins=self.plan.origins(chain(*self.files("study").values())),
+            origins={file: task.origin for found in imports.values() for file, task in found.items()},
+            supplied={key: task for key, found in imports.items() for task in found.values()},
         )
 
     def predict_task(self, runs: str) -> PredictTask:

@@ -134,10 +134,10 @@ class Plan:
         parts = [self.source(structure, name, block) for block in self.blocks(name)]
         return Source([file for part in parts for file in part.files], [text for part in parts for text in part.ranges])
 
-    def origins(self, files: Iterable[str]) -> dict[str, Origin]:
+    def imports(self, files: Iterable[str]) -> dict[str, ImportTask]:
         """Of those that are imported."""
-        imports = {self._imported(kind, name): (name, kind) for name in self.own for kind in ("thermal", "inherent")}
-        return {file: self.import_task(*imports[file]).origin for file in set(files) & imports.keys()}
+        known = {self._imported(kind, name): (name, kind) for name in self.own for kind in ("thermal", "inherent")}
+        return {file: self.import_task(*known[file]) for file in set(files) & known.keys()}
 
     def model_files(self, potential: Any) -> list[str]:
         """The potential's file, if this workflow trains it."""
@@ -160,7 +160,7 @@ class Plan:
             repeats=found.repeats,
             chosen=None if found.chosen == [0, found.frames, 1] else found.chosen,
         )
-        return ImportTask(entry=entry, origin=origin)
+        return ImportTask(entry=entry, structure=structure, origin=origin)
 
     def md_task(self, name: str, phase: str, segment: str) -> MdTask:
         md, state = self.md[name], self.states[name]
@@ -215,7 +215,9 @@ class Plan:
         return costs.quenches(count, task.method, task.potential, task.precision, self.molecules[name])
 
     def _block_fields(self, source: Source) -> dict[str, Any]:
-        return {"ranges": source.ranges, "origins": self.origins(source.files)}
+        imports = self.imports(source.files)
+        origins = {file: task.origin for file, task in imports.items()}
+        return {"ranges": source.ranges, "origins": origins, "supplied": next(iter(imports.values()), None)}
 
     def _chain(self, name: str) -> list[tuple[str, str]]:
         """The phase and segment of each of a state's MD jobs, in order."""

@@ -19,7 +19,7 @@ from waterorder.settings.state import TrajectorySettings
 class Origin(Section):
     """All that decides which frames an imported file holds.
 
-    Importing is cheap, and is repeated after an upgrade. So costly jobs ignore the date of the file and record this.
+    Importing is cheap, and is repeated after an upgrade. So costly jobs read the user's file and record this.
     """
 
     version: int = 1  # of the stage "import"
@@ -38,6 +38,7 @@ class Origin(Section):
 
 class ImportTask(Task):
     entry: TrajectorySettings
+    structure: str  # "thermal" or "inherent"
     origin: Origin
 
 
@@ -94,6 +95,7 @@ class BlockTask(Task):
 
     ranges: list[str]  # START:STOP:STEP, for each file
     origins: dict[str, Origin] = {}  # of those that are imported
+    supplied: ImportTask | None = Field(None, exclude=True)  # how to read them from the user's file instead
 
 
 class QuenchTask(BlockTask):
@@ -143,6 +145,7 @@ class GraphTask(FitTask):
     temperatures: dict[str, float]  # of the states, by name
     ranges: dict[str, list[str]]
     origins: dict[str, Origin] = {}
+    supplied: dict[str, ImportTask] = Field({}, exclude=True)  # as in a `BlockTask`, by the keys of `ranges`
 
     @classmethod
     def from_release(cls, params: Mapping[str, Any]) -> Self:

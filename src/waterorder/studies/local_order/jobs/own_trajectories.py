@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,37 +31,62 @@ log = logging.getLogger(__name__)
 
 def survey(entry: TrajectorySettings) -> Survey:
     """Read the entry's files through, and refuse whatever would make a job fail or its numbers wrong."""
-    made_by = _maker(entry)
-    scalars, thermal, first = _outline(_thermal(entry, made_by))
-    if not entry.inherent and (potential := entry.potential or made_by) not in TRAINED_POTENTIALS:
-        _try_potential(named(potential), first.isel(frame=0))
-    numbers, molecules = scalars["source_frame"].values, system_of(first).molecules
-    spacing, chosen, minima = _spacing(entry, scalars), range(len(numbers)), list[int]()
+    made_by, given = _maker(entry), None if entry.file_times else entry.frame_spacing_fs
+    potential = None if entry.inherent else entry.potential or made_by
+    pure = potential in tuple(BUILT_IN)  # other potentials, and supplied minima, allow for ions and solutes
+    scalars, thermal, last = _outline(
+        read_run(entry.path, frame_spacing=given, keep_others=not pure, **_reading(entry))
+    )
+    if potential and potential not in TRAINED_POTENTIALS:
+        _try_potential(named(potential), last.isel(frame=0))
+    frames, molecules = scalars["source_frame"].values, system_of(last).molecules
+    spacing, chosen, numbers = _spacing(entry, scalars), range(len(frames)), {}
     if entry.inherent:
-        chosen, minima = _paired(entry, thermal, numbers, molecules, spacing)
-    repeats = int(numbers[-1] - numbers[0]) // entry.stride + 1 - len(numbers)
-    bounds = [chosen.start, chosen[-1] + 1, chosen.step]
-    breaks = (np.flatnonzero(np.diff(scalars["stretch"].values[chosen])) + 1).tolist()
-    return Survey(len(numbers), repeats, bounds, breaks, minima, spacing * chosen.step, molecules, made_by, [])
+        chosen, numbers["inherent"] = _paired(entry, thermal, frames, molecules, spacing)
+    return Survey(
+        frames=len(frames),
+        repeats=int(frames[-1] - frames[0]) // entry.stride + 1 - len(frames),
+        chosen=[chosen.start, chosen[-1] + 1, chosen.step],
+        breaks=(np.flatnonzero(np.diff(scalars["stretch"].values[chosen])) + 1).tolist(),
+        numbers=numbers | {"thermal": frames[chosen].tolist()},
+        spacing_fs=spacing * chosen.step,
+        molecules=molecules,
+        made_by=made_by,
+        warnings=[],
+    )
 
 
-def imported(entry: TrajectorySettings, structure: str) -> Iterator[xr.Dataset]:
-    """The "thermal" or "inherent" frames that the study uses, on an even clock that starts at 0."""
-    found, count = surveyed(entry), 0
+def imported(
+    entry: TrajectorySettings, structure: str, part: slice = slice(None), chunk: int = 100
+) -> Iterator[xr.Dataset]:
+    """The "thermal" or "inherent" frames that the study uses, or a part of them, on an even clock that starts at 0."""
+    found = surveyed(entry)
     for warning in found.warnings:
         log.warning(warning)
-    if structure == "thermal":
-        chunks, scalars = _picked(_thermal(entry, found.made_by), range(*found.chosen)), ["source_frame"]
-    else:
-        numbers = np.array(found.minima)
-        chunks, scalars = _picked(_minima(entry, numbers), numbers - numbers[0]), ["converged", "energy"]
-    for frames in chunks:
-        times = found.spacing_fs * (count + np.arange(frames.sizes["frame"]))
-        count += len(times)
+    numbers = np.array(found.numbers[structure])
+    places = np.arange(len(numbers))[part]
+    for frames in _numbered(entry, structure, numbers[part], chunk):
+        here, places = np.split(places, [frames.sizes["frame"]])
+        scalars = ("converged", "energy") if structure == "inherent" else ()
         known = [name for name in scalars if name in frames and frames[name].attrs["units"] in ("1", "eV")]
-        kept = frames[[name for name in _KEPT if name in frames] + known]
-        stretches = np.searchsorted(found.breaks, np.arange(count - len(times), count), side="right")
-        yield kept.assign(time=("frame", times, {"units": "fs"}), stretch=("frame", stretches, {"units": "1"}))
+        yield frames[[name for name in _KEPT if name in frames] + known].assign(
+            time=("frame", found.spacing_fs * here, {"units": "fs"}),
+            stretch=("frame", np.searchsorted(found.breaks, here, side="right"), {"units": "1"}),
+            source_frame=("frame", numbers[here], {"units": "1"}),
+        )
+
+
+def _numbered(entry: TrajectorySettings, structure: str, numbers: np.ndarray, chunk: int = 100) -> Iterator[xr.Dataset]:
+    """The frames of a file that have these rising numbers, be they repeats or not."""
+    step = int(np.gcd.reduce(np.diff(numbers))) or 1
+    options = _reading(entry) | {"frames": f"{numbers[0]}:{numbers[-1] + 1}:{step}", "keep_repeats": True}
+    wanted, start = (numbers - numbers[0]) // step, 0
+    source = entry.path if structure == "thermal" else entry.inherent
+    for frames in read_water(source, chunk=chunk, keep_others=True, **options):
+        first, stop = np.searchsorted(wanted, [start, start + frames.sizes["frame"]])
+        if stop > first:
+            yield frames.isel(frame=wanted[first:stop] - start)
+        start += frames.sizes["frame"]
 
 
 def _reading(entry: TrajectorySettings) -> dict[str, Any]:
@@ -84,19 +109,6 @@ def _try_potential(potential: Description, frame: xr.Dataset) -> None:
     if potential.files and not potential.name.endswith(calculators.SUFFIXES):
         system = potential.constrained(system_of(frame))
         potential.build(frame["coordinates"].values, frame["cell"].values, system=system)
-
-
-def _thermal(entry: TrajectorySettings, made_by: str | None) -> Iterator[xr.Dataset]:
-    """Water may share the box with other atoms, unless a built-in potential is to quench it."""
-    others = bool(entry.inherent) or (entry.potential or made_by) not in tuple(BUILT_IN)
-    spacing = None if entry.file_times else entry.frame_spacing_fs
-    return read_run(entry.path, frame_spacing=spacing, keep_others=others, **_reading(entry))
-
-
-def _minima(entry: TrajectorySettings, numbers: np.ndarray | None) -> Iterator[xr.Dataset]:
-    """From the first to the last of these numbers, or all. Successive minima may well be the same."""
-    options = _reading(entry) | {"frames": None if numbers is None else f"{numbers[0]}:{numbers[-1] + 1}"}
-    return read_water(entry.inherent, keep_others=True, keep_repeats=True, **options)
 
 
 def _outline(chunks: Iterable[xr.Dataset]) -> tuple[xr.Dataset, Paths, xr.Dataset]:
@@ -143,19 +155,17 @@ def _paired(
     In a file as long as the trajectory, the selection and the repeats are the trajectory's.
     """
     options = _reading(entry) | {"frames": None, "keep_repeats": True}
-    lengths = {Trajectory(path, **options).count() for path in (entry.path, entry.inherent)}
-    scalars, minima, last = _outline(_minima(entry, numbers if len(lengths) == 1 else None))
-    if len(lengths) == 1:
-        fractions = minima.fractions[numbers - numbers[0]]
-    else:
-        fractions, numbers = minima.fractions, np.arange(len(minima.fractions))
+    thermal_length, length = (Trajectory(path, **options).count() for path in (entry.path, entry.inherent))
+    numbers = numbers if length == thermal_length else np.arange(length)
+    scalars, minima, last = _outline(_numbered(entry, "inherent", numbers))
+    fractions = minima.fractions
     try:
         if (size := system_of(last).molecules) != molecules or len(fractions) > len(thermal.fractions):
             raise InputError(
                 f"they are {len(fractions)} frames of {size} water molecules, against {len(thermal.fractions)} "
                 f"frames of {molecules}."
             )
-        chosen = frames_of(fractions, thermal, _timed(entry, scalars, numbers - numbers[0], spacing))
+        chosen = frames_of(fractions, thermal, _timed(entry, scalars, spacing))
     except InputError as error:
         raise InputError(f"{entry.inherent} cannot hold the minima of {entry.path}: {error}") from None
     if len(chosen) < len(thermal.fractions):
@@ -171,20 +181,10 @@ def _paired(
     return chosen, numbers.tolist()
 
 
-def _timed(entry: TrajectorySettings, minima: xr.Dataset, rows: np.ndarray, spacing: float) -> range | None:
-    """The thermal frames that the times of the first two of these minima point to, if both files have times."""
+def _timed(entry: TrajectorySettings, minima: xr.Dataset, spacing: float) -> range | None:
+    """The thermal frames that the times of the first two minima point to, if both files have times."""
     start = next(Trajectory(entry.path, **_reading(entry)).frames()).scalars.get("time")
-    if start is None or "time" not in minima or len(rows) < 2:
+    if start is None or "time" not in minima or minima.sizes["frame"] < 2:
         return None
-    first, second = np.rint((minima["time"].values[rows[:2]] - start) / spacing).astype(int)
+    first, second = np.rint((minima["time"].values[:2] - start) / spacing).astype(int)
     return range(first, second + 1, second - first) if second > first else None
-
-
-def _picked(chunks: Iterable[xr.Dataset], numbers: Sequence[int] | np.ndarray) -> Iterator[xr.Dataset]:
-    """The frames with these rising numbers."""
-    numbers, start = np.asarray(numbers), 0
-    for frames in chunks:
-        first, stop = np.searchsorted(numbers, [start, start + frames.sizes["frame"]])
-        if stop > first:
-            yield frames.isel(frame=numbers[first:stop] - start)
-        start += frames.sizes["frame"]

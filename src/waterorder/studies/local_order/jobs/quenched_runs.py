@@ -10,13 +10,19 @@ from waterorder.classify.labels import converged
 from waterorder.io.frames import system_of
 from waterorder.studies.local_order.jobs.shards import described
 from waterorder.studies.local_order.jobs.snapshots import read_block
+from waterorder.studies.local_order.tasks import ImportTask
 
 
-def read_runs(files: Mapping[str, Sequence[str]], ranges: Mapping[str, Sequence[str]]) -> dict[str, QuenchedRun]:
+def read_runs(
+    files: Mapping[str, Sequence[str]], ranges: Mapping[str, Sequence[str]], supplied: Mapping[str, ImportTask]
+) -> dict[str, QuenchedRun]:
     """By name, from files and their ranges of frames, both keyed as "thermal_NAME" and "inherent_NAME"."""
     runs = {}
     for name in (key.removeprefix("thermal_") for key in ranges if key.startswith("thermal_")):
-        thermal, inherent = (read_block(files[key], ranges[key]) for key in (f"thermal_{name}", f"inherent_{name}"))
+        thermal, inherent = (
+            read_block(files.get(key, []), ranges[key], supplied=supplied.get(key))
+            for key in (f"thermal_{name}", f"inherent_{name}")
+        )
         times, cells, molecules = _joined(
             [(chunk["time"].values, chunk["cell"].values, _waters(chunk)) for chunk in thermal]
         )
