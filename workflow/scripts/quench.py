@@ -1,8 +1,7 @@
 from waterorder.pipeline.job import job
 
 with job(snakemake) as task:
-    from waterorder.api.quench import quench
-    from waterorder.minimise.trajectory import frames_per_chunk
+    from waterorder.api.quench import frames_per_chunk, quench
     from waterorder.studies.local_order.jobs.snapshots import read_block
 
     quench(

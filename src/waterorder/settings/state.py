@@ -83,7 +83,7 @@ class StateGroup(Section):
         """A name holds only what the entry itself gives, so that no other entry can change it."""
         sizes = {"molecules", "equilibration_ps", "production_ps", "snapshot_spacing_fs"}
         choices: list[Any] = [self.pressure_bar or [None], self.density_g_cm3 or [None], self.potential or [None]]
-        for kelvin, bar, density, given, replica in product(self.temperature_k, *choices, self.replica):
+        for kelvin, (bar, density, given), replica in product(self.temperature_k, product(*choices), self.replica):
             changes = self.model_dump(include=sizes, exclude_none=True) | {"density_g_cm3": density or md.density_g_cm3}
             run = md.model_copy(update=changes).resolved(potential := given or usual)
             state = State(

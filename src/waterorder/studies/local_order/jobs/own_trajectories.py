@@ -79,7 +79,7 @@ def imported(
 def _numbered(entry: TrajectorySettings, structure: str, numbers: np.ndarray, chunk: int = 100) -> Iterator[xr.Dataset]:
     """The frames of a file that have these rising numbers, be they repeats or not."""
     step = int(np.gcd.reduce(np.diff(numbers))) or 1
-    options = _reading(entry) | {"frames": f"{numbers[0]}:{numbers[-1] + 1}:{step}", "keep_repeats": True}
+    options = _reading(entry, frames=f"{numbers[0]}:{numbers[-1] + 1}:{step}", keep_repeats=True)
     wanted, start = (numbers - numbers[0]) // step, 0
     source = entry.path if structure == "thermal" else entry.inherent
     for frames in read_water(source, chunk=chunk, keep_others=True, **options):
@@ -89,8 +89,8 @@ def _numbered(entry: TrajectorySettings, structure: str, numbers: np.ndarray, ch
         start += frames.sizes["frame"]
 
 
-def _reading(entry: TrajectorySettings) -> dict[str, Any]:
-    return entry.reading() | {"paired": entry.inherent is not None}
+def _reading(entry: TrajectorySettings, **changes: Any) -> dict[str, Any]:
+    return entry.reading() | {"paired": entry.inherent is not None} | changes
 
 
 def _maker(entry: TrajectorySettings) -> str | None:
@@ -154,7 +154,7 @@ def _paired(
 
     In a file as long as the trajectory, the selection and the repeats are the trajectory's.
     """
-    options = _reading(entry) | {"frames": None, "keep_repeats": True}
+    options = _reading(entry, frames=None)
     thermal_length, length = (Trajectory(path, **options).count() for path in (entry.path, entry.inherent))
     numbers = numbers if length == thermal_length else np.arange(length)
     scalars, minima, last = _outline(_numbered(entry, "inherent", numbers))
