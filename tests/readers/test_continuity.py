@@ -80,6 +80,21 @@ def test_independent_runs_are_all_kept_and_told_apart(clock, ticks):
     assert pieces(frames, 100) == [(30, 100), (30, 100)]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffled_frames_and_unrelated_snapshots_at_the_same_steps_are_all_kept(seed):
+    order = np.random.default_rng(seed).permutation(40)
+
+    assert count_frames(run(walk(40, seed)[order], time=100.0 * order)) == 40
+    assert count_frames(run(walk(40, seed, step=10) % EDGE, step=np.r_[0:20, 5:25])) == 40
+
+
+def test_counting_during_a_pass_loses_no_warning(sample, save, caplog):
+    trajectory = Trajectory(save("a.xyz", (sample.xyz() * 3)[:-99]), cell=sample.option)
+
+    assert [trajectory.count() for _ in trajectory] == [2, 2]
+    assert caplog.text.count("truncated") == 1
+
+
 def test_replicas_from_one_structure_are_not_taken_for_an_overlap():
     start = walk(1)
     replicas = [

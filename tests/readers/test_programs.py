@@ -109,6 +109,12 @@ def test_a_gromacs_topology_gives_names_and_charges(sample, save, tmp_path):
         ("Energy=-2.0 time=4", 1, {"time": 4, "energy": -2}),
         ("energy=-2 energy-unit=kcal/mol time=3 time_units=ps", 1, {"energy": -2 * units.KCAL_PER_MOL, "time": 3000}),
         ('energy=-2 units="energy: Ry, positions: nm" time_ps=2', 0.1, {"energy": -units.HARTREE, "time": 2000}),
+        ("Step=8 Energy=-2.0 energy=-5.0", 1, {"step": 8, "energy": -5}),
+        (
+            "Timestep=8 Time=4.0 Potential_energy=-2 energy=-5",
+            1,
+            {"step": 8, "time": 4, "Potential_energy": -2, "energy": -5},
+        ),
         ("length_unit=bohr", 1 / units.BOHR, {}),
         ("Timestep=0 Time=0.000000 Potential_energy=-2.0", 1, {"step": 0, "time": 0}),
     ],

@@ -10,6 +10,7 @@ from ase import Atoms
 from ase.calculators.calculator import Calculator, PropertyNotImplementedError, all_changes
 from ase.stress import full_3x3_to_voigt_6_stress
 
+from waterorder.core.bonding import in_file_order, made_whole
 from waterorder.core.cell import is_similar, volume
 from waterorder.core.errors import InputError
 from waterorder.core.runtime import compilation_cache
@@ -17,8 +18,6 @@ from waterorder.core.system import System, by_molecule
 from waterorder.io.models.naming import named
 from waterorder.potentials.description import Description, Precision, checked_precision
 from waterorder.potentials.evaluator import Evaluator
-
-_CERTAIN_BOND = 1.15  # Å: no other oxygen comes as near to a hydrogen
 
 
 def calculator(potential: str | os.PathLike[str], precision: Precision = "single") -> Calculator:
@@ -58,7 +57,7 @@ class WaterCalculator(Calculator):
         if not np.isfinite(atoms.positions).all():
             raise InputError("A position is not a finite number.")
         if self._evaluator is None or not self._still_fits(atoms):
-            self._evaluator, self._order = None, np.argsort(_file_order(atoms.numbers), kind="stable")
+            self._evaluator, self._order = None, np.zeros(0, int)
         if self.potential.molecular:
             self._order, positions = _whole_molecules(atoms, cell, self._order)
         else:
@@ -91,23 +90,15 @@ def _cell(atoms: Atoms) -> np.ndarray | None:
     return atoms.cell.array
 
 
-def _file_order(numbers: np.ndarray) -> np.ndarray:
-    """Keys that sort atoms as O, H, H, if the n-th oxygen owns the n-th pair of hydrogens."""
-    return np.where(numbers == 8, np.cumsum(numbers == 8) - 1, (np.cumsum(numbers == 1) - 1) // 2 + 0.5)
-
-
 def _whole_molecules(atoms: Atoms, cell: np.ndarray | None, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The atoms' indices in O, H, H order, and their positions as whole molecules. A right `guess` saves a search."""
     oxygens, hydrogens = np.flatnonzero(atoms.numbers == 8), np.flatnonzero(atoms.numbers == 1)
     if len(hydrogens) != 2 * len(oxygens) or len(atoms) != 3 * len(oxygens) or not len(atoms):
-        found = ", ".join(f"{count} {symbol}" for symbol, count in Counter(atoms.get_chemical_symbols()).items())
-        raise InputError(f"The potential knows only pure water, H2O, but the atoms are: {found or 'none'}.")
-    molecules = by_molecule(atoms.positions[guess])
-    bonds = molecules - molecules[:, :1]
-    if cell is not None:
-        bonds -= np.round(bonds @ np.linalg.inv(cell)) @ cell
-    if np.linalg.norm(bonds, axis=-1).max() <= _CERTAIN_BOND:
-        return guess, (molecules[:, :1] + bonds).reshape(-1, 3)
+        listed = ", ".join(f"{count} {symbol}" for symbol, count in Counter(atoms.get_chemical_symbols()).items())
+        raise InputError(f"The potential knows only pure water, H2O, but the atoms are: {listed or 'none'}.")
+    order = by_molecule(guess[:, None])[..., 0] if len(guess) else in_file_order(oxygens, hydrogens)
+    if (molecules := made_whole(atoms.positions, order, cell)) is not None:
+        return order.ravel(), molecules.reshape(-1, 3)
     from waterorder.neighbours.water import bonded_molecules
 
     found = bonded_molecules(atoms.positions, oxygens, hydrogens, cell, longest=np.inf)

@@ -26,8 +26,9 @@ from waterorder.core.system import System
 from waterorder.io.netcdf import stamp
 from waterorder.io.trajectories import amber, xyz
 from waterorder.io.trajectories.layout import arranged
+from waterorder.io.trajectories.one_frame import Frame
 from waterorder.io.trajectories.snapshot import UNITS
-from waterorder.io.trajectories.trajectory import Frame, Trajectory
+from waterorder.io.trajectories.trajectory import Trajectory
 from waterorder.io.trajectories.variables import recorded
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from waterorder.core.bonding import in_file_order, made_whole
 from waterorder.core.errors import InputError
 from waterorder.neighbours import nearest, within
 
@@ -82,6 +83,11 @@ def bonded_molecules(
     positions: np.ndarray, oxygens: np.ndarray, hydrogens: np.ndarray, cell: np.ndarray | None, longest: float = BOND
 ) -> Bonded:
     """Give each hydrogen to its nearest oxygen, if that is no farther than `longest`. It judges nothing."""
+    if len(hydrogens) == 2 * len(oxygens):
+        atoms = in_file_order(oxygens, hydrogens)
+        if (whole := made_whole(positions, atoms, cell)) is not None:
+            lengths = np.linalg.norm(whole[:, 1:] - whole[:, :1], axis=2)
+            return Bonded(atoms, whole, np.full(len(oxygens), 2), lengths.ravel(), lengths)
     owner, vector, length = (column[:, 0] for column in nearest(positions[hydrogens], cell, 1, positions[oxygens]))
     bonded = np.flatnonzero(length <= longest)
     counts = np.bincount(owner[bonded], minlength=len(oxygens))

@@ -77,7 +77,9 @@ def _whole_records(stream: IO[bytes], end: int) -> int | None:
 
     def named() -> Iterator[None]:
         number(4)
-        return (skip(number()) for _ in range(number()))
+        for _ in range(number()):
+            skip(number())
+            yield
 
     def skip_attributes() -> None:
         for _ in named():
@@ -86,16 +88,16 @@ def _whole_records(stream: IO[bytes], end: int) -> int | None:
     number()
     lengths = [number() for _ in named()]  # 0 for the dimension of the records
     skip_attributes()
-    starts, record = [], 0
+    first, record = end, 0
     for _ in named():
         shape = [lengths[number()] for _ in range(number())]
         skip_attributes()
         _, size, start = number(4), number(), number(4 if version == b"\x01" else 8)
         if shape[:1] == [0]:
-            starts, record = [*starts, start], record + size
+            first, record = min(first, start), record + size
         elif start + size > end + 3:  # the last may lack its padding
             raise Truncated
-    return max(end - min(starts), 0) // record if record else None
+    return (end - first) // record if record else None
 
 
 @contextmanager

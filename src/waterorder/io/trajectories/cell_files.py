@@ -23,7 +23,10 @@ _USAGE = (
 
 def is_cell(cell: np.ndarray | None) -> bool:
     """Programs that have no cell to write put zeros, or a cube of 1 Å."""
-    return cell is not None and bool(np.isfinite(cell).all() and abs(np.linalg.det(cell)) > 1.001)
+    if cell is None:
+        return False
+    (a, b, c), (d, e, f), (g, h, i) = cell.tolist()  # it is asked for every frame, and NumPy takes ten times as long
+    return 1.001 < abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)) < math.inf
 
 
 def parse_cell(option: Any) -> np.ndarray | Path:

@@ -38,7 +38,14 @@ class Comment:
 
     @property
     def is_cp2k(self) -> bool:
-        return {"Step", "Energy"} <= self._pairs.keys() and "energy" not in self._pairs
+        return {"Step", "Energy"} <= self._pairs.keys()
+
+    @property
+    def _relabelled(self) -> bool:
+        """Whether another program has added an energy, so that the forces and the stress are its own too."""
+        return any(
+            "energy" in key.lower() for key in self._pairs.keys() - {"Energy" * self.is_cp2k, "Potential_energy"}
+        )
 
     @cached_property
     def _pairs(self) -> dict[str, str]:
@@ -48,7 +55,7 @@ class Comment:
     @cached_property
     def keys(self) -> dict[str, str]:
         """The values as text, by name in lower case."""
-        return {key.lower(): text for key, text in self._pairs.items()}
+        return {key.lower(): text for key, text in sorted(self._pairs.items())}  # "energy" wins over "Energy"
 
     @property
     def columns(self) -> dict[str, list[int]]:
@@ -70,11 +77,14 @@ class Comment:
         """
         if (text := self._declared.get(quantity)) is not None:
             return _ATOMIC[quantity] if text.lower() in _ATOMIC_NAMES else unit_size(text)
-        if style := lammps.STYLES.get(self.keys.get("units", (self.is_lammps and self.lammps_style) or "")):
+        named = self.keys.get("units", "").lower()
+        if named in _ATOMIC_NAMES:
+            return _ATOMIC[quantity]
+        if named not in lammps.STYLES and quantity in ("energy", "force", "stress") and self._relabelled:
+            return None
+        if style := lammps.STYLES.get(named or (self.is_lammps and self.lammps_style) or ""):
             sizes = {"length": style.length, "time": style.time, "energy": style.energy, "stress": -style.pressure}
             return (sizes | {"force": style.energy / style.length, "velocity": style.velocity}).get(quantity)
-        if self.keys.get("units", "").lower() in _ATOMIC_NAMES:
-            return _ATOMIC[quantity]
         return {"energy": HARTREE, "force": HARTREE / BOHR, "time": 1.0}.get(quantity) if self.is_cp2k else None
 
     @cached_property
@@ -92,15 +102,15 @@ class Comment:
         """The keys that are one number, with `time` in fs and `energy` in eV if their units are known."""
         names = {"time": "time", "energy": "energy", "step": "step"}
         if self.is_lammps:
-            names |= {"potential_energy": "energy", "temperature": "temperature", "timestep": "step"}
-        found = {
-            names.get(key.lower(), key): _scalar(text) for key, text in self._pairs.items() if key.lower() != "pbc"
-        }
+            names |= {"temperature": "temperature", "timestep": "step"}
+            names |= {} if self._relabelled else {"potential_energy": "energy"}
+        stale = {"pbc", "PBC", "Energy" * (self.is_cp2k and self._relabelled)}
+        found = {names.get(key.lower(), key): _scalar(text) for key, text in self._pairs.items() if key not in stale}
         scalars = {name: value for name, value in found.items() if value is not None}
         for name in scalars.keys() & {"time", "energy"}:
             if unit := self.unit(name):
                 scalars[name] *= unit
-            elif self.is_lammps and scalars[name]:
+            elif self.is_lammps and scalars[name] and not (name == "energy" and self._relabelled):
                 del scalars[name]
         for name in scalars.keys() & {"time_fs", "time_ps", "time_ns"}:
             scalars["time"] = scalars.pop(name) * unit_size(name.removeprefix("time_"))

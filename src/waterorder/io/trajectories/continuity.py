@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from waterorder.core.errors import InputError
+from waterorder.io.trajectories.one_frame import Frame
 from waterorder.io.trajectories.repeats import SINGLE_PRECISION
-from waterorder.io.trajectories.trajectory import Frame, Trajectory
+from waterorder.io.trajectories.trajectory import Trajectory
 from waterorder.observables.motion import displacements
 
 _TOLERANCE = 0.005  # of the spacing
@@ -185,12 +186,15 @@ def _moves(frames: Iterator[Frame]) -> Iterator[_Move]:
         elif frame.scalars.get("stretch") != before.scalars.get("stretch"):
             yield _Move(frame, "the file marks a break")
         else:
-            clocks = (frame.scalars.get(key, math.nan) - before.scalars.get(key, math.nan) for key in ("time", "step"))
-            yield _Move(frame, "", *clocks, *(_squares(before, frame, followed) if len(followed) else ()))
+            time, steps = (
+                frame.scalars.get(key, math.nan) - before.scalars.get(key, math.nan) for key in ("time", "step")
+            )
+            squares = _squares(before, frame, followed) if len(followed) else (math.nan, math.nan, math.inf)
+            yield _Move(frame, "", time, steps, *squares, len(followed))
         before = frame
 
 
-def _squares(before: Frame, after: Frame, atoms: np.ndarray) -> tuple[float, float, float, int]:
+def _squares(before: Frame, after: Frame, atoms: np.ndarray) -> tuple[float, float, float]:
     """A shift of the whole system, such as centring makes, does not count."""
     old, new = ((each.positions if each.unwrapped is None else each.unwrapped)[atoms] for each in (before, after))
     cell = after.search_cell()
@@ -203,7 +207,7 @@ def _squares(before: Frame, after: Frame, atoms: np.ndarray) -> tuple[float, flo
         float(np.vdot(moves, moves) - np.sum(moves.sum(axis=0) ** 2) / len(moves)) / moves.size
         for moves in (nearest, plain)
     ]
-    return squares[0], squares[1], fine if after.unwrapped is None else 0.0, len(atoms)
+    return squares[0], squares[1], fine if after.unwrapped is None else 0.0
 
 
 def _with_neighbours(moves: Iterator[_Move]) -> Iterator[tuple[_Move, list[_Move]]]:

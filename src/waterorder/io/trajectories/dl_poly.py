@@ -48,10 +48,13 @@ def _is_vector(line: str) -> bool:
 
 
 def _parse(box: list[str], rows: list[str], level: int, boundary: int, scalars: dict[str, float]) -> Snapshot:
-    """Each atom has a line with its name, then one with its position and, by `level`, its velocity and its force."""
+    """Each atom has a line with its name, then one with its position and, by `level`, its velocity and its force.
+
+    Only a HISTORY, which has `scalars`, gives masses and charges.
+    """
     heads = rows[:: 2 + level]
     columns = {"names": (str, [0]), "ids": (int, [1]), "masses": (float, [2]), "charges": (float, [3])}
-    found = table(heads, dict(list(columns.items())[: 4 if scalars else min(len(heads[0].split()), 2)]))
+    found = table(heads, dict(list(columns.items())[: min(len(heads[0].split()), 4 if scalars else 2)]))
     order = np.argsort(found["ids"], kind="stable") if "ids" in found else slice(None)
     found = {name: values[order] for name, values in found.items()}
     atoms = Atoms(found["names"], masses=found.get("masses"), charges=found.get("charges"))

@@ -109,6 +109,8 @@ def isotopes(masses: np.ndarray) -> np.ndarray:
     """The true masses over (molecule, site). A force field may have moved some from the oxygen to the hydrogens."""
 
     def nearest(stated: np.ndarray, known: tuple[float, ...]) -> np.ndarray:
+        if abs(stated - known[0]).max() < 0.1:
+            return np.full_like(stated, known[0])
         errors = abs(stated[..., None] - known)
         return np.take(known, np.where((errors.min(axis=-1) < 0.03) & (masses[:, :1] > 15.5), errors.argmin(-1), 0))
 

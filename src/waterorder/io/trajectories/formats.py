@@ -76,7 +76,7 @@ _TEXT = {
         "LAMMPS data", lammps_data.records
     ),
     r".*\n *\d+ *\n[ \d]{4}\d.{10}[ \d]{4}\d *-?\d+\.\d": Format("GROMACS gro", gromacs.gro_records),
-    r"(?:.*\n)*?(ATOM  |HETATM|CRYST1)": Format("PDB", pdb.records),
+    r"(?:.*\n)*?((ATOM  |HETATM).{24} *-?\d+\.\d{3}|CRYST1)": Format("PDB", pdb.records),
     r"(?:.*\n)*?POSITION(RED)? *\n": Format("GROMOS", gromos.records),
     r"\s*vasp\.\d": Format("VASP OUTCAR", partial(vasp.output_records, kind="vasp-out"), True, False),
     r"(?:.*\n){0,2}\s*<modeling>": Format("vasprun", partial(vasp.output_records, kind="vasp-xml"), True, False),
@@ -86,7 +86,7 @@ _TEXT = {
     rf".*\n *[012] +[0-7](?!\S).*\n(?:{_VECTOR}){{0,3}} *[A-Za-z].*\n *-?\d*\.": Format(
         "DL_POLY CONFIG", dl_poly.config_records
     ),
-    rf".*\n{_REAL}.*\n(?:{_VECTOR}){{3}}[ \t]*(?:[A-Za-z]|\d+\s)": Format("VASP", vasp.records),
+    rf".*\n{_REAL}.*\n(?:{_VECTOR}){{3}}[ \t]*(?:[A-Za-z]|[\d \t]+[\n!#])": Format("VASP", vasp.records),
     r"\s*\d+[ \t]*\n": Format("xyz", xyz.records),
 }
 _BY_NAME = {known.name: known for known in _TEXT.values()}

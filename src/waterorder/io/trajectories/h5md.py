@@ -62,7 +62,7 @@ def _records(file: h5py.File) -> Iterator[Record]:
             snapshot.scalars["time"] = round(float(str(position.times[index])) * per_time, 6)
         return snapshot
 
-    for index, step in enumerate(position.steps.tolist() or [0]):
+    for index, step in enumerate(list(map(int, position.steps)) or [0]):
         yield Record(partial(load, index, step), step)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from waterorder.core.errors import InputError
 from waterorder.core.system import System
 from waterorder.io.trajectories.elements import isotopes
-from waterorder.io.trajectories.trajectory import Frame
+from waterorder.io.trajectories.one_frame import Frame
 
 
 def arranged(frames: Iterable[Frame], allow_others: bool, keep_others: bool) -> Iterator[tuple[Frame, System]]:
@@ -16,10 +16,14 @@ def arranged(frames: Iterable[Frame], allow_others: bool, keep_others: bool) -> 
     first: tuple[Frame, System] | None = None
     for frame in frames:
         with frame.blamed():
-            if first and keep_others and not frame.whole:
+            if first and frame.whole and first[0].whole and frame.masses is first[0].masses:
+                system, positions = first[1], frame.positions
+            elif first and keep_others and not frame.whole:
                 system, positions = first[1], _as_in(*first, frame)
             else:
                 system, positions = _found(frame, allow_others, keep_others)
+            if allow_others:
+                frame.scalars.setdefault("other_atoms", 0)
             first = first or (frame, system)
             _require_alike(*first, frame, system, allow_others)
         cell = frame.search_cell()
@@ -33,8 +37,6 @@ def arranged(frames: Iterable[Frame], allow_others: bool, keep_others: bool) -> 
 def _found(frame: Frame, allow_others: bool, keep_others: bool) -> tuple[System, np.ndarray]:
     """The system, with places in this frame, and the positions in its layout."""
     if frame.whole:
-        if allow_others:
-            frame.scalars.setdefault("other_atoms", 0)
         return replace(System.filling(frame.positions), masses=frame.masses), frame.positions
     from waterorder.neighbours.water import composition, find_water
 
@@ -44,7 +46,8 @@ def _found(frame: Frame, allow_others: bool, keep_others: bool) -> tuple[System,
     if len(water.others) and not (allow_others or keep_others):
         raise InputError(
             f"besides {len(water.atoms)} water molecules it holds {composition(water, frame.numbers)}. "
-            "This potential knows only pure water, without ions, solutes or walls."
+            "This potential knows only pure water, without ions, solutes or walls. Give your force field (.top, "
+            ".prmtop, .xml) or a model that knows these atoms as `potential`."
         )
     if any(frame.periodic) and not all(frame.periodic) and not allow_others:
         raise InputError(
@@ -78,7 +81,9 @@ def _require_alike(first: Frame, known: System, frame: Frame, system: System, al
             f"it differs from frame {first.index} in the number of molecules ({system.molecules} against "
             f"{known.molecules}), in being periodic or in its columns. Choose like frames with `select`."
         )
-    oxygens = [each.indices[its.oxygens(its.places[:, None])] for each, its in ((first, known), (frame, system))]
+    if system is not known and not np.array_equal(system.masses, known.masses):
+        raise InputError(f"its isotopes differ from those of frame {first.index}. Choose like frames with `select`.")
+    oxygens = (each.indices[its.oxygens(its.places[:, None])] for each, its in ((first, known), (frame, system)))
     if allow_others and not np.array_equal(*oxygens):
         raise InputError(
             f"other oxygens are water than in frame {first.index}, as when a proton hops. "

@@ -20,7 +20,7 @@ from waterorder.io.trajectories.text import opened
 
 TOPOLOGY_FORMATS = {".psf": "PSF", ".tpr": "TPR", ".prmtop": "TOP", ".parm7": "TOP", ".top": "TOP", ".mol2": "MOL2"}
 # Those of its formats for which neither we nor ASE have a reader.
-_KINDS = ("COOR", "DMS", "GMS", "MMTF", "MOL2", "NAMDBIN", "PDBQT", "PQR", "TNG", "TPR", "TRZ")
+_KINDS = ("COOR", "DMS", "FHIAIMS", "GMS", "MMCIF", "MMTF", "MOL2", "NAMDBIN", "PDBQT", "PQR", "TNG", "TPR", "TRZ")
 MDANALYSIS_FORMATS = {f".{kind.lower()}": kind for kind in _KINDS}
 UNKNOWN_FORMAT = (
     "its format is not known. The formats that are read are those of ASE and MDAnalysis, which docs/trajectories.md "
@@ -91,11 +91,11 @@ def _from_ase(image: Any) -> Snapshot:
     # ASE reads a LAMMPS type as an atomic number, but keeps the type too.
     symbols, masses = np.array(chemical_symbols)[image.numbers], image.arrays.get("masses")
     types, charges = image.arrays.get("type"), image.arrays.get("initial_charges")
-    names = (symbols, None) if types is None else (types.astype(str), symbols)
+    labels, elements = (symbols, None) if types is None else (types.astype(str), symbols)
     # ASE gives pbc=False to whatever comes without a cell, so that is no sign of a cluster.
     periodic = tuple(image.pbc.tolist()) if image.cell.any() else PERIODIC
     snapshot = Snapshot(
-        image.get_positions(), image.cell.array.copy(), Atoms(*names, masses, charges=charges), periodic
+        image.get_positions(), image.cell.array.copy(), Atoms(labels, elements, masses, charges=charges), periodic
     )
     snapshot.velocities = image.get_velocities() * units.fs if image.has("momenta") else None
     if "energy" in getattr(image.calc, "results", {}) and not image.calc.check_state(image):

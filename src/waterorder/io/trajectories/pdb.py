@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from waterorder.core.units import HARTREE
 from waterorder.io.trajectories.gromacs import title_scalars
 from waterorder.io.trajectories.snapshot import Atoms, Record, Snapshot, cell_from_parameters
 from waterorder.io.trajectories.text import Truncated, fixed_columns, fixed_vectors, opened
 from waterorder.io.trajectories.xyz import ipi_position_unit, ipi_unit
 
 _STEP = re.compile(r"\bStep:?\s+(\d+)")
+_CP2K = re.compile(r"Step \d+, time = *([-\d.]+), E = *([-\d.]+)")
 
 
 def records(path: Path) -> Iterator[Record]:
@@ -50,6 +52,8 @@ def _parse(title: str, crystal: str, rows: list[str]) -> Snapshot:
     unit = ipi_position_unit(title, 1.0)
     atoms = Atoms(fixed_columns(rows, 12, 4), fixed_columns(rows, 76, 2), residues=fixed_columns(rows, 17, 4))
     snapshot = Snapshot(fixed_vectors(rows, 30, 8) * unit, atoms=atoms, scalars=title_scalars(title), length_unit=unit)
+    if cp2k := _CP2K.search(title):
+        snapshot.scalars |= {"time": float(cp2k[1]), "energy": float(cp2k[2]) * HARTREE}
     if crystal:
         numbers = np.array(crystal[6:].split()[:6], float)
         if len(numbers) < 6:

@@ -2,17 +2,16 @@
 
 from bisect import bisect_right
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from waterorder.io.trajectories.trajectory import Frame
+from waterorder.io.trajectories.one_frame import Frame
 
 SINGLE_PRECISION = 2.0**-23  # the largest relative step between two numbers
 _SKETCH = 8  # how many atoms are remembered of each frame
 _ALIKE = 0.1  # of the move between two frames: any nearer, and two frames are one
 _RELATED = 2.0  # of that move: a restart's first frame lies no farther from the frame that it writes again
+_UNRELATED = 1.5  # Å rms per axis: frames farther apart are worth keeping, wherever they come from
 _ROUNDING = 0.02  # Å
 _RECENT = 2000  # frames, among which a rounded repeat without a time is sought
 
@@ -30,14 +29,14 @@ class Repeats:
         self.count, self.first = 0, 0  # of the repeats
         self._moving, self._diverged = moving, False
         self._keys: set[float] = set()
-        self._numbers = self._atoms = self._weights = np.zeros(0)
+        self._numbers, self._atoms, self._weights = np.zeros(0, int), np.zeros(0, int), np.zeros(0)
         self._sketches = np.zeros((64, _SKETCH, 3), np.float32)  # with the clocks: of the frames since a clock's reset
         self._clocks: list[Clock] = []
         self._previous: Clock = (0, 0)
         self._overlap = False  # whether the clock has stepped back into the middle of the run
         self._anew = False  # or to its start, as that of another run from the same structure would
 
-    def includes(self, frame: "Frame") -> bool:
+    def includes(self, frame: Frame) -> bool:
         """Call it for every frame, in order. It marks the frame that follows a diverging overlap."""
         if frame.numbers is not self._numbers:
             self._choose_atoms(frame.numbers)
@@ -77,13 +76,15 @@ class Repeats:
     def _overlaps(self, sketch: np.ndarray, cell: np.ndarray | None, clock: Clock) -> bool:
         """For a frame whose clock the run has passed."""
         clocks, last = self._clocks, len(self._clocks) - 1
-        twin = max(bisect_right(clocks, clock) - 1, 0)
+        slack = 2 * SINGLE_PRECISION * abs(clock[0])
+        twin = max(bisect_right(clocks, (clock[0] + slack, clock[1])) - 1, 0)
         distance, move = _distance(sketch, self._sketches[twin], cell), self._move(twin, cell)
         if clock <= self._previous or not self._overlap:
             self._anew = twin == 0 or (self._anew and self._previous < clock)
-            ticks = clock < clocks[last] or _resolved(clocks[-2], clocks[-1])
+            again = abs(clock[0] - clocks[twin][0]) <= slack and clock[1] == clocks[twin][1]
+            again &= twin < last or _resolved(clocks[-2], clocks[-1])
             nearer = distance <= _distance(sketch, self._sketches[last], cell)
-            self._overlap = not self._anew and ticks and nearer and distance < _RELATED * move
+            self._overlap = not self._anew and again and nearer and distance < min(_RELATED * move, _UNRELATED)
         self._diverged = self._overlap and distance > _ALIKE * move
         return self._overlap or distance < _ALIKE * move
 

@@ -1,8 +1,10 @@
 """What every reader returns: one frame as its file states it, before anything is known about water."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,6 +88,7 @@ class Record(NamedTuple):
     where: str = ""  # names it in a message
 
 
+@lru_cache
 def unit_size(text: str) -> float:
     """The size in Å, fs and eV of a unit such as "nanometers", "hartree/bohr", "eV/A^3" or "nm ps-1"."""
     size, divided = 1.0, False
@@ -103,12 +106,20 @@ def unit_size(text: str) -> float:
 
 def cell_from_parameters(lengths: np.ndarray, angles: np.ndarray) -> np.ndarray | None:
     """The cell with a along x and b in the xy plane, or None if no cell has these lengths and angles (degrees)."""
-    lengths, angles = np.asarray(lengths, float), np.asarray(angles, float)
-    alpha, beta, gamma = np.where(angles == 90, 0, np.cos(np.radians(angles)))
-    metric = np.array([[1, gamma, beta], [gamma, 1, alpha], [beta, alpha, 1]])
-    if not (np.all(lengths > 0) and np.all((angles > 0) & (angles < 180)) and np.linalg.det(metric) > 1e-9):
+    (a, b, c), degrees = map(float, lengths), list(map(float, angles))
+    if not (a > 0 and b > 0 and c > 0 and all(0 < angle < 180 for angle in degrees)):
         return None
-    return lengths[:, None] * np.linalg.cholesky(metric)
+    alpha, beta, gamma = (0.0 if angle == 90 else math.cos(math.radians(angle)) for angle in degrees)
+    if (squared_volume := 1 - alpha**2 - beta**2 - gamma**2 + 2 * alpha * beta * gamma) <= 1e-9:
+        return None
+    sine = math.sqrt(1 - gamma**2)
+    return np.array(
+        [
+            [a, 0, 0],
+            [b * gamma, b * sine, 0],
+            [c * beta, c * (alpha - beta * gamma) / sine, c * math.sqrt(squared_volume) / sine],
+        ]
+    )
 
 
 def cell_parameters(cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import fields, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,59 +15,12 @@ from waterorder.core.errors import InputError, suggestion
 from waterorder.io.trajectories import cell_files as cells
 from waterorder.io.trajectories.elements import identify, masses_of, names_of, parse_types, type_symbols
 from waterorder.io.trajectories.gaps import VACUUM, empty_layers, face_gaps
+from waterorder.io.trajectories.one_frame import Frame, completed
 from waterorder.io.trajectories.repeats import Repeats
 from waterorder.io.trajectories.snapshot import ISOLATED, LENGTH_UNITS, PERIODIC, Atoms, Record, Snapshot
 from waterorder.io.trajectories.sources import explained, parts_of, read_topology
 
-_APART = 30.0  # Å between images along a direction that is not periodic
 _FARTHEST = 1e7  # Å: a coordinate beyond this comes from a run that blew up
-
-
-@dataclass
-class Frame:
-    where: str  # names it in a message
-    index: int  # in the whole trajectory, from 0
-    positions: np.ndarray
-    numbers: np.ndarray  # atomic numbers; 0 for what is no element
-    masses: np.ndarray  # Da
-    names: np.ndarray  # or types, as the source has them
-    residues: np.ndarray | None  # their names
-    charges: np.ndarray | None  # e, if the file or the topology has them
-    indices: np.ndarray  # of the atoms in the source
-    cell: np.ndarray | None  # None for a cluster
-    periodic: tuple[bool, ...]
-    velocities: np.ndarray | None
-    unwrapped: np.ndarray | None  # the positions without folding, if the file states them
-    vectors: dict[str, np.ndarray]  # further ones per atom, such as centroids
-    scalars: dict[str, float]
-    units: dict[str, str]
-    settings: dict[str, Any]  # that a file of our own records
-    whole: bool  # known to be whole molecules in O, H, H order
-    length_unit: float  # Å: what the source's unit was taken to be
-    diverged: bool = False  # it follows an overlap in which the run took another course
-
-    def search_cell(self) -> np.ndarray | None:
-        """The cell for finding neighbours: along a direction that is not periodic, its images are out of reach."""
-        if self.cell is None or all(self.periodic):
-            return self.cell
-        cell, closed = _completed(self.cell, self.periodic), ~np.array(self.periodic)
-        cell[closed] *= np.ptp(self.positions @ cell[closed].T, axis=0)[:, None] + _APART
-        return cell
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Name this frame in any complaint about its contents."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.where}: {error}{self._unit_hint(getattr(error, 'ratio', 0))}") from None
-
-    def _unit_hint(self, ratio: float) -> str:
-        """What to do about lengths that are `ratio` times what they should be."""
-        for unit, size in LENGTH_UNITS.items():
-            if abs(ratio * size / self.length_unit - 1) < 0.15 and size != self.length_unit:
-                return f" The unit seems to be {unit}: if so, use `length_unit={unit}`, with any `cell` in Å."
-        return ""
 
 
 class Trajectory:
@@ -96,14 +49,14 @@ class Trajectory:
         self._length_unit, self._paired, self._keep_repeats = length_unit, paired, keep_repeats
         self._window, self._types, self._allow_gap = _parse_window(frames), type_symbols(types), allow_gap
         self._topology_name, self._topology = topology, None if topology is None else read_topology(Path(topology))
-        self._parts = parts_of(source, self._topology and len(self._topology.labels))
+        self._parts = parts_of(source, None if self._topology is None else len(self._topology.labels))
         first, *more = self._parts
         self.name, self.format = first.name + f" and {len(more)} more" * bool(more), first.format
         self.quick_to_count, self.stride = all(part.quick for part in self._parts), self._window.step or 1
         self.notes: list[str] = []  # on what the last pass left out
         self._cluster = isinstance(cell, str) and cell.lower() == "none"
         self._cell = None if cell is None or self._cluster else cells.parse_cell(cell)
-        self._known: tuple[Atoms, tuple[Any, Any, Any, Any]] | None = None  # with what follows from them
+        self._known: tuple[Atoms, dict[str, Any]] | None = None  # with what follows from them
 
     def count(self) -> int:
         """The number of selected frames, repeats included. It takes a pass that parses none of them."""
@@ -129,18 +82,21 @@ class Trajectory:
 
     def frames(self, moving: bool = False) -> Iterator[Frame]:
         """A pass that leaves its warnings in `notes`. In frames known to be `moving`, more repeats are found."""
-        repeats = Repeats(moving)
-        for place, (index, record) in enumerate(self._selected()):
+        repeats, self.notes = Repeats(moving), []
+        for place, (index, record) in enumerate(self._selected(self._note)):
             frame = self._frame(index, record)
             if not place and not frame.whole and frame.cell is not None and all(frame.periodic):
                 self._name_gaps(frame.where, face_gaps(frame.positions, frame.numbers, frame.cell))
             if self._keep_repeats or not repeats.includes(frame):
                 yield frame
         if repeats.count:
-            self.notes.append(
+            self._note(
                 f"{self.name}: {repeats.count} of the frames, from frame {repeats.first} on, repeat earlier ones, as "
                 "after a restart, and are left out."
             )
+
+    def _note(self, note: str) -> None:
+        self.notes += [note] * (note not in self.notes)
 
     def _name_gaps(self, where: str, gaps: np.ndarray) -> None:
         """A file's own cell may be that of a run's unsettled start, but one that the user gives is a slip."""
@@ -149,23 +105,22 @@ class Trajectory:
             note = f"{where}: the cell is too large for its atoms, which leave a gap along its faces ({listed})."
             if self._cell is not None and gaps.max() < VACUUM and not self._allow_gap:
                 raise InputError(f"{note} Give the cell of the simulation with `cell`.")
-            self.notes.append(f"{note} Water there is not bulk, and the density is too low.")
+            self._note(f"{note} Water there is not bulk, and the density is too low.")
 
-    def _all(self) -> Generator[tuple[int, Record]]:
+    def _all(self, on_cut: Callable[[str], None] = lambda note: None) -> Generator[tuple[int, Record]]:
         def records() -> Iterator[Record]:
-            self.notes = []
             for part in self._parts:
-                yield from part.whole_records(self.notes.append)
+                yield from part.whole_records(on_cut)
 
         yield from enumerate(cells.with_cells(records, self._cell) if isinstance(self._cell, Path) else records())
 
-    def _selected(self) -> Iterator[tuple[int, Record]]:
+    def _selected(self, on_cut: Callable[[str], None] = lambda note: None) -> Iterator[tuple[int, Record]]:
         start, stop, step = self._window.start, self._window.stop, self._window.step
         if (start or 0) < 0 or (stop or 0) < 0:
             start, stop, step = self._window.indices(sum(1 for _ in self._all()))
             stop = None if self._window.stop is None else stop  # so that a cut end is noticed
         found = None
-        with closing(self._all()) as records:
+        with closing(self._all(on_cut)) as records:
             for found in islice(records, start, stop, step):
                 yield found
         if found is None:
@@ -183,13 +138,17 @@ class Trajectory:
                 numbers = identify(atoms, parse_types(types))
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
-            self._known = atoms, (numbers, masses_of(atoms, numbers, types), names_of(atoms), atoms.residues)
+            masses = masses_of(atoms, numbers, types)
+            self._known = (
+                atoms,
+                {"numbers": numbers, "masses": masses, "names": names_of(atoms), "residues": atoms.residues},
+            )
         cell, periodic = self._boundaries(snapshot, where)
         return Frame(
             where,
             index,
             self._placed(snapshot.positions, snapshot),
-            *self._known[1],
+            **self._known[1],
             charges=atoms.charges,
             indices=np.arange(len(atoms.labels)) if atoms.indices is None else atoms.indices,
             cell=cell,
@@ -256,7 +215,7 @@ class Trajectory:
                     "give the cell with `cell`; if it is a cluster, use `cell=none`."
                 )
             return None, ISOLATED
-        if not cells.is_cell(cell if cell is None or all(periodic) else _completed(cell, periodic)):
+        if not cells.is_cell(cell if cell is None or all(periodic) else completed(cell, periodic)):
             raise InputError(
                 f"{where} has no cell{' (only a placeholder)' if cell is not None and cell.any() else ''}. Give it "
                 "with `cell=a,b,c[,alpha,beta,gamma]` or `cell=FILE` (CP2K's .cell file, or a structure with a cell), "
@@ -265,19 +224,12 @@ class Trajectory:
         return cell, periodic
 
 
-def _completed(cell: np.ndarray, periodic: tuple[bool, ...]) -> np.ndarray:
-    """The periodic vectors, with unit normals in place of the others."""
-    cell, kept = cell.copy(), np.array(periodic)
-    cell[~kept] = np.linalg.svd(cell[kept])[2][kept.sum() :]
-    return cell
-
-
 def _same(atoms: Atoms, other: Atoms) -> bool:
     def same(name: str) -> bool:
         mine, theirs = getattr(atoms, name), getattr(other, name)
         return mine is theirs or (mine is not None and theirs is not None and mine.tobytes() == theirs.tobytes())
 
-    return all(map(same, ("labels", "symbols", "masses", "residues")))
+    return atoms is other or all(map(same, ("labels", "symbols", "masses", "residues")))
 
 
 def _parse_window(frames: str | slice | None) -> slice:

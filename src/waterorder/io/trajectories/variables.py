@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -78,19 +78,19 @@ def snapshot_of(frame: Mapping[str, np.ndarray], units: Mapping[str, str], setti
         snapshot.cell = snapshot.cell @ frame["rotation"].T
     order = np.argsort(frame["id"]) if "id" in frame else slice(None)
     vectors = {name: values[order] for name, values in vectors.items()}
+    snapshot.positions = vectors.pop("coordinates") if "coordinates" in vectors else vectors[POSITIONS[1]]
     snapshot.unwrapped, snapshot.velocities = vectors.pop(POSITIONS[1], None), vectors.pop("velocities", None)
-    snapshot.positions = vectors.pop("coordinates") if "coordinates" in vectors else snapshot.unwrapped
 
     types = next((frame[name][order] for name in ("numbers", "atom_types", "type") if name in frame), None)
     if settings is not None:
-        water = System.filling(snapshot.positions)
-        numbers = water.numbers if types is None else types
+        water = _water_numbers(len(snapshot.positions))
+        numbers = water if types is None else types
         if len(numbers) != len(snapshot.positions):
             raise ValueError(
                 f"its {len(snapshot.positions)} atoms are not molecules of O, H and H, and it has no 'numbers'"
             )
         snapshot.atoms = Atoms(numbers, masses=frame.get("masses"), indices=frame.get("source_index"), numbers=numbers)
-        snapshot.whole = np.array_equal(numbers, water.numbers) and bool(np.all(frame.get("is_water", True)))
+        snapshot.whole = np.array_equal(numbers, water) and ("is_water" not in frame or bool(frame["is_water"].all()))
         snapshot.vectors, snapshot.settings = vectors, settings
         snapshot.periodic = ISOLATED if snapshot.cell is None else snapshot.periodic
     elif types is not None:
@@ -104,3 +104,8 @@ def snapshot_of(frame: Mapping[str, np.ndarray], units: Mapping[str, str], setti
     with suppress(KeyError, ValueError):  # no time, or one in an unknown unit
         snapshot.scalars["time"] = round(float(str(frame["time"].ravel()[0])) * unit_size(units["time"]), 6)
     return snapshot
+
+
+@lru_cache(maxsize=4)
+def _water_numbers(atoms: int) -> np.ndarray:
+    return System.filling(np.empty((atoms, 0))).numbers
