@@ -57,7 +57,7 @@ def test_a_real_mixtures_valley_moves_with_the_cutoff_but_never_vanishes(analyse
 def test_the_cutoff_makes_two_peaks_of_one_population(analysed, simulated):
     rng = np.random.default_rng(0)
     tables = analysed(peaks, (simulated(300), *shells(rng.normal(3.55, 0.2, (200, 400)), rng)))
-    assert tables["kinds"]["verdict"].tolist() == ["two peaks at some cutoffs only"]
+    assert tables["kinds"]["verdict"].tolist() == ["two peaks with a cutoff only"]
 
 
 def test_only_numbered_replicas_are_pooled(analysed, simulated, labels):

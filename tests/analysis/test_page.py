@@ -33,12 +33,13 @@ def test_the_report_opens_with_answers_and_warnings_and_every_link_has_its_targe
         chapter.warn("Too short.")
         paths.append(written(chapter, tmp_path, name))
 
-    write_report(paths, tmp_path / "report.html", [f"<i>Job {n}</i> warned." for n in range(9)])
+    write_report(paths, tmp_path / "report.html", {f"<i>Job {n}</i> warned.": ["a.nc"] * n for n in range(9)})
 
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     opening = page.partition("</header>")[0]
     assert not re.search("<b>|<i>", page)
     assert [opening.count(text) for text in ("it is.", "Too short.", "warned.", "<img")] == [2, 1, 9, 1]
+    assert "(a.nc and 7 more)" in opening
     targets = re.findall('href="#([^"]+)"', page)
     assert {"two-2", "figure-one"} <= set(targets) <= set(re.findall('id="([^"]+)"', page))
     assert [(tmp_path / file).exists() for file in re.findall('href="([^#"]+)"', page)] == [True] * 4

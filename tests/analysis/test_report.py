@@ -110,7 +110,7 @@ def test_a_users_water_with_one_class_gets_no_invented_numbers_and_nothing_of_th
         {"slab": water}, [State(name="slab", temperature_k=300, potential="spce", supplied=True)], [SVMS]
     )
 
-    assert "25% of the water at slab lies at a surface" in page
+    assert "25% of the water in the run slab lies at a surface" in page
     assert "No second minimum" in page
     assert "One state shows no trend" in page
     assert "Boosted trees: no result" in page

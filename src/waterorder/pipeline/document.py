@@ -37,11 +37,16 @@ def is_whole(path: Path) -> bool:
     return seal == _seal(text) and all((path.parents[1] / name).exists() for name in read_chapter(path)["files"])
 
 
-def write_report(chapters: Iterable[str | Path], path: str | Path, warnings: Iterable[str] = ()) -> None:
-    """Join chapters into one page, which opens with their answers and warnings, and with the jobs' `warnings`."""
+def write_report(
+    chapters: Iterable[str | Path], path: str | Path, warnings: Mapping[str, Sequence[str]] | None = None
+) -> None:
+    """Join chapters into one page, which opens with their answers and warnings.
+
+    `warnings` are those of jobs, each with the results of the jobs that printed it.
+    """
     read = [read_chapter(chapter) for chapter in chapters]
-    distinct = dict.fromkeys([*(text for chapter in read for text in chapter["warnings"]), *warnings])
-    page = _render("report.html", chapters=read, warnings=list(distinct), versions=versions())
+    sources = {text: () for chapter in read for text in chapter["warnings"]} | dict(warnings or {})
+    page = _render("report.html", chapters=read, warnings=list(sources.items()), versions=versions())
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
 

@@ -30,7 +30,9 @@ def _series(axis: Axes) -> Iterator[tuple[Any, dict[str, Any]]]:
         if isinstance(container, ErrorbarContainer) and container.lines[0]:
             values = dict(zip("xy", container.lines[0].get_data(), strict=True))
             for name, bars in zip("x" * container.has_xerr + "y" * container.has_yerr, container.lines[2], strict=True):
-                ends = np.reshape([path.vertices[:, "xy".index(name)] for path in bars.get_paths()], (-1, 2))
+                ends = np.reshape(np.array([path.vertices for path in bars.get_paths()]), (-1, 2, 2))[
+                    ..., "xy".index(name)
+                ]
                 values[f"{name}_low"], values[f"{name}_high"] = ends.T
             yield container, values
         elif isinstance(container, BarContainer):

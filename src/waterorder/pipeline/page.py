@@ -110,9 +110,6 @@ class Chapter:
         (self._results / name).parent.mkdir(parents=True, exist_ok=True)
         return self._results / name
 
-    def extend(self, other: "Chapter") -> None:
-        self._parts += other._parts
-
 
 def panels(rows: int = 1, columns: int = 1, **sharing: Any) -> tuple[Figure, np.ndarray]:
     """A figure that fits the page, and its axes over (row, column). `sharing` takes `sharex` and `sharey`."""
@@ -124,13 +121,9 @@ def panels(rows: int = 1, columns: int = 1, **sharing: Any) -> tuple[Figure, np.
     return figure, axes
 
 
-def placeholder(reason: str) -> None:
-    return None
-
-
 def _without_empty_panels(figure: Figure) -> pd.DataFrame | None:
     """Remove the panels on which nothing is plotted, and return what the others show."""
-    tables = []
+    tables: list[pd.DataFrame] = []
     for axis in figure.axes:
         if series := plotted(axis):
             labels = {"title": axis.get_title() or axis.get_title("left")}

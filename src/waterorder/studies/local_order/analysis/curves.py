@@ -11,7 +11,7 @@ from waterorder.core.rows import stacked
 from waterorder.io.frames import system_of
 from waterorder.studies.local_order.analysis.study import Run, Study
 
-_TRACED_MOLECULES, _TRACED_PS, _TRACED_FRAMES = 3, 10.0, 100
+_TRACED_MOLECULES, _TRACED_PS, _TRACED_FRAMES = 4, 10.0, 100
 _BOTH, _BINS = ("thermal", "inherent"), 60
 _HISTOGRAMS = {**dict.fromkeys(("voro_rho", "voro_eta", "q", "log_sk", "d5"), _BOTH), "zeta": ("thermal",)}
 

@@ -9,8 +9,7 @@ from waterorder.classify.labels import converged
 from waterorder.core.rows import cells, tabulated
 from waterorder.core.series import correlation, mean, trend
 from waterorder.core.units import BOLTZMANN
-from waterorder.io.models.naming import named
-from waterorder.studies.local_order.analysis.study import Run, Study
+from waterorder.studies.local_order.analysis.study import Run, Study, described
 
 _PROPERTIES = {"density": "density_g_cm3", "diffusion": "diffusion", "g_oo_first_peak": "g_oo_first_peak"}
 
@@ -27,8 +26,9 @@ def _description(run: Run) -> dict[str, Any]:
     good = converged(run.inherent)
     return run.key | {
         "pressure_bar": np.nan if run.state.pressure_bar is None else run.state.pressure_bar,
-        "made_by": run.state.made_by or "",
+        "made_by": run.made_by,
         "quenched_by": run.quenched_by,
+        "other_model": run.other_model,
         "molecules": run.molecules,
         "frames": run.frames,
         "spacing_fs": run.spacing_fs,
@@ -53,9 +53,9 @@ def _properties(run: Run) -> dict[str, Any]:
 
 
 def _check(run: Run, gap_fs: float) -> dict[str, Any]:
-    kinetic, warnings = None, []
-    if run.state.made_by and not run.state.supplied:
-        freedom = (6 if named(run.state.made_by).geometry else 9) * run.molecules - 3  # the box's momentum is fixed
+    kinetic, warnings, maker = None, [], described(run.state.made_by)
+    if not (run.state.supplied or (maker and maker.constrainer)):  # else the constraints are not known here
+        freedom = (6 if maker and maker.geometry else 9) * run.molecules - 3  # the box's momentum is fixed
         kinetic = mean(2 * run.scalar("kinetic_energy") / (freedom * BOLTZMANN))
         if abs(kinetic.value - run.temperature) > np.maximum(4 * kinetic.error, 0.01 * run.temperature):
             warnings.append("the kinetic temperature is off target")

@@ -19,7 +19,7 @@ from waterorder.two_state.bimodality import TOO_SHORT, TWO_PEAKS, valley_test
 from waterorder.two_state.free_energy import CENTRES
 
 INHERENT, THERMAL, FIXED, FIFTH = "inherent LSI", "thermal LSI", "inherent LSI of 4 gaps", "inherent d5"
-DISTINCT, MADE_BY_CUTOFF, SINGLE = "two kinds", "two peaks at some cutoffs only", "no second peak found"
+DISTINCT, MADE_BY_CUTOFF, SINGLE = "two kinds", "two peaks with a cutoff only", "no second peak found"
 _VARIANT = ["state", "temperature_k", "quantity", "cutoff_angstrom", "window_fs"]
 
 

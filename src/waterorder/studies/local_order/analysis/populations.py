@@ -52,8 +52,9 @@ def _shares(replicas: Sequence[Run]) -> Iterator[dict[str, Any]]:
         yield first.key | {
             "pressure_bar": np.nan if first.state.pressure_bar is None else first.state.pressure_bar,
             "density_g_cm3": first.state.density_g_cm3 or np.nan,
-            "made_by": first.state.made_by or "",
+            "made_by": first.made_by,
             "quenched_by": first.quenched_by,
+            "other_model": first.other_model,
             "replicas": len(replicas),
             "water": water,
             "share_of_molecules": chosen.mean(),
@@ -78,7 +79,7 @@ def _populations(runs: Sequence[Run]) -> Iterator[dict[str, Any]]:
         thresholds[potential] = refit_threshold(curves, [landscape.population for _, landscape in found])
     for run in runs:
         threshold, error = thresholds.get(run.quenched_by, (np.nan, np.nan))
-        row = run.key | {"verdict": run.valley.verdict, "blocks": run.share.blocks}
+        row: dict[str, Any] = run.key | {"verdict": run.valley.verdict, "blocks": run.share.blocks}
         for name in ("hd_lsi", "barrier_lsi", "ld_lsi"):
             row[f"{name}_angstrom2"] = getattr(run.landscape, name, np.nan)
         for name in ("delta", "barrier_from_hd", "barrier_from_ld"):

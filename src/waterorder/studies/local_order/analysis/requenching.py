@@ -19,7 +19,8 @@ _NOTHING = Comparison(np.zeros((2, 2), int))
 
 def tables(study: Study) -> dict[str, xr.Dataset]:
     found = [(run, *each) for run in study.runs for each in _comparisons(study, run)]
-    pair, pooled = (study.task.minimiser, study.task.checks.get("check", "")), {}
+    pair = study.task.minimiser, study.task.checks.get("check", "")
+    pooled: dict[tuple[str, str], np.ndarray] = {}
     for _, names, comparison in found:
         pooled[names] = pooled.get(names, 0) + comparison.counts
     renamed = {"n_lsi": "n_lsi_first", "n_lsi_other_minimiser": "n_lsi_second"}

@@ -14,12 +14,16 @@ from waterorder.classify.labels import converged, spacing, usable
 from waterorder.classify.trials import COLUMNS
 from waterorder.core.series import Measured, correlation_time, mean, memory_of
 from waterorder.descriptors.sets import DISTANCES
-from waterorder.io.frames import read_scalars, read_water
+from waterorder.io.frames import read_scalars
+from waterorder.io.models.naming import named
 from waterorder.io.netcdf import read_dataset
+from waterorder.potentials.description import Description
+from waterorder.settings.sampling import TRAINED_POTENTIALS
 from waterorder.settings.state import State
 from waterorder.studies.local_order.analysis import published
 from waterorder.studies.local_order.analysis.request import AnalysisTask
 from waterorder.studies.local_order.jobs.shards import Paths, Shards, join
+from waterorder.studies.local_order.jobs.snapshots import read_block
 from waterorder.two_state.bimodality import Valley, valley_test
 from waterorder.two_state.free_energy import Distribution, Landscape
 
@@ -50,7 +54,8 @@ class Run:
         self.spacing_fs, self.temperature = spacing(self.inherent), self.state.temperature_k
         self.length_ps = self.frames * self.spacing_fs / 1000
         self.key: dict[str, Any] = {"state": self.state.name, "temperature_k": self.temperature}
-        self.quenched_by = self.state.potential if "evaluations" in self.inherent else ""  # none, if they are supplied
+        self.made_by = title(self.state.made_by)
+        self.quenched_by = title(self.state.potential) if "evaluations" in self.inherent else ""  # else supplied
         flagged = self.thermal["interfacial"].values.astype(bool) if "interfacial" in self.thermal else np.array(False)
         self.interfacial = flagged & (flagged.mean() > _BULK_NOISE or (self.scalar("other_atoms") > 0).any())
         self.left_out = self.interfacial & (self.interfacial.mean() < 1 - _LEAST_BULK)
@@ -107,12 +112,28 @@ class Run:
         return self.state.density_g_cm3 or float(self.observed.get("density", np.nan))
 
     @property
+    def other_model(self) -> bool:
+        """Whether another model quenched the frames than made them. A force field's file may hold the same one."""
+        quencher = described(self.state.potential)
+        known = self.made_by and self.quenched_by and not (quencher and quencher.constrainer)
+        return bool(known) and self.made_by != self.quenched_by
+
+    @property
     def comparable(self) -> bool:
         """Whether it is the paper's water, labelled in the paper's way."""
-        method = {self.state.made_by, self.quenched_by} == {
-            published.POTENTIAL
-        } and self.threshold == published.THRESHOLD
-        return method and abs(self.density - published.DENSITY) < 0.005 and not self.interfacial.any()
+        model = self.made_by == self.quenched_by == title(published.POTENTIAL)
+        liquid = abs(self.density - published.DENSITY) < 0.005 and not self.interfacial.any()
+        return model and liquid and self.threshold == published.THRESHOLD
+
+
+def described(potential: Any) -> Description | None:
+    """None for a potential that is unknown, or that the workflow trains."""
+    return None if potential is None or potential in TRAINED_POTENTIALS else named(potential)
+
+
+def title(potential: Any) -> str:
+    description = described(potential)
+    return description.title if description else f"the {potential} model" if potential else ""
 
 
 @dataclass
@@ -134,7 +155,7 @@ def read_study(files: Mapping[str, Paths], task: AnalysisTask) -> Study:
     load, runs = Shards(files), []
     for state in task.states:
         thermal = load("thermal", state.name, DESCRIPTORS + _THERMAL_ONLY)
-        thermal.update(join(files[f"thermal_{state.name}"], [], ["interfacial", "stretch"]))
+        thermal.update(join(files[f"thermal_{state.name}"], [], ["interfacial"]))
         inherent = load("inherent", state.name, DESCRIPTORS + DISTANCES)
         run = Run(state, thermal, inherent, task.threshold, task.two_state.smoothing_angstrom2)
         for block in task.checks:
@@ -152,5 +173,5 @@ def read_study(files: Mapping[str, Paths], task: AnalysisTask) -> Study:
         {Path(path).stem: read_dataset(path) for path in files.get(key, [])} for key in ("predictions", "transfer")
     )
     if paths := files.get("frames"):
-        study.first_frame = next(read_water(paths[0], frames=":1", keep_others=True))
+        study.first_frame = next(read_block(paths[:1], [":1"]))
     return study

@@ -1,6 +1,7 @@
 """The section on the classifiers: the paper's Tables 2 and 3 and Figures 6 and 9."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,11 +60,11 @@ def write(view: View) -> None:
     chapter.table(_side_by_side(view, table), f"All {len(table) // 2} classifiers", folded=True)
 
 
-def against_temperature(axis: Axes, rows: pd.DataFrame, label: str, shift: float = 0.0, **style: str) -> None:
+def against_temperature(axis: Axes, rows: pd.DataFrame, label: str, shift: float = 0.0, **style: Any) -> None:
     """Accuracies of single states, joined where no two share a temperature."""
     bars, joined = (rows["accuracy"] - rows["low"], rows["high"] - rows["accuracy"]), rows["temperature_k"].is_unique
-    line = {"linestyle": "-" if joined else "", "linewidth": 1, "markersize": 4, "label": label}
-    axis.errorbar(rows["temperature_k"] + shift, rows["accuracy"], bars, **line, **style)
+    style |= {"linestyle": "-" if joined else "", "linewidth": 1, "markersize": 4, "label": label}
+    axis.errorbar(rows["temperature_k"] + shift, rows["accuracy"], bars, **style)
     axis.set_xlabel("Temperature (K)")
 
 

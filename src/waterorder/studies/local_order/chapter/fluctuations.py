@@ -38,8 +38,8 @@ def write(view: View) -> None:
     )
     chapter.figure(
         "fig12_lsi_of_three_molecules",
-        _histories(view, lsi) if view.comparable else None,
-        "The same for the first three molecules. This is the paper's Figure 12.",
+        _histories(view, lsi[lsi["molecule"] > 0]),
+        "The same for three more molecules." + view.paper("This is the paper's Figure 12."),
     )
     chapter.figure(
         "fig07_inherent_energy",

@@ -7,8 +7,9 @@ from waterorder.pipeline.page import panels
 from waterorder.pipeline.wording import shown
 from waterorder.studies.local_order.analysis import published
 from waterorder.studies.local_order.analysis.scores import ONE_FRAME
+from waterorder.studies.local_order.analysis.study import title
 from waterorder.studies.local_order.chapter.accuracies import against_temperature
-from waterorder.studies.local_order.chapter.view import GUIDE, View, interval, legend, length, model
+from waterorder.studies.local_order.chapter.view import GUIDE, View, interval, legend, length
 
 _MODELS = {"trees": "Boosted trees", "graph": "Graph network", "shipped": "Shipped graph network"}
 _SETTLED_PS = 10.0
@@ -117,7 +118,7 @@ def _transfer(view: View, table: pd.DataFrame) -> None:
     display = {
         "Model": table["model"].map(_MODELS),
         "Run": [
-            f"{model(row.potential)}, {row.molecules} molecules, {row.temperature_k:g} K" for row in table.itertuples()
+            f"{title(row.potential)}, {row.molecules} molecules, {row.temperature_k:g} K" for row in table.itertuples()
         ],
         "Accuracy in the study": shown(table, "study_accuracy", 3),
     }

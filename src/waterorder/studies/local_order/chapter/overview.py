@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from waterorder.pipeline.page import panels
 from waterorder.pipeline.wording import listing, shown
-from waterorder.studies.local_order.chapter.view import View, legend, length, model
+from waterorder.studies.local_order.chapter.view import View, legend, length
 
 _AXES = {
     "temperature_k": ("Temperature (K)", "{:g} K"),
@@ -30,7 +30,7 @@ def answer(view: View) -> str:
     parts = [f"{row.text} {view.at([row.state])}" for row in chosen.itertuples()]
     shares = f"is {listing(parts)}" if len(main) <= 3 else f"ranges from {parts[0]} to {parts[1]}"
     which = "bulk molecules" if (main["water"] == "bulk").any() else "molecules"
-    models = [model(name) for name in main["quenched_by"].unique() if name]
+    models = [name for name in main["quenched_by"].unique() if name]
     how = f"once each frame is relaxed with {listing(models)}" if models else "in the supplied minima"
     return f"The share of {which} with open, low-density surroundings, {how}, {shares}."
 
@@ -48,8 +48,8 @@ def write(view: View) -> None:
     view.table(
         table,
         {
-            "Frames made by": [model(name) or "unknown" for name in table["made_by"]],
-            "Quenched with": [model(name) or "supplied minima" for name in table["quenched_by"]],
+            "Frames made by": table["made_by"].replace("", "unknown"),
+            "Quenched with": table["quenched_by"].replace("", "supplied minima"),
             "Replicas": table["replicas"] if table["replicas"].max() > 1 else None,
             "Water": table["water"] if apart else None,
             "Share of molecules": shown(table, "share_of_molecules", 2) if apart else None,
@@ -71,14 +71,11 @@ def write(view: View) -> None:
     )
     main = table.dropna(subset="n_lsi").drop_duplicates("state")
     if len(short := main[main["n_lsi_error"].isna()]):
-        needs = listing(f"{length([row.needed_ps])} {view.at([row.state])}" for row in short.itertuples())
         chapter.warn(
             f"The local structure changes too slowly for error bars {view.at(short['state'])}, so values there may be "
-            f"far from the long-run ones. Errors need {needs}."
+            f"far from the long-run ones. Errors need runs of {length(short['needed_ps'])}."
         )
-    if len(
-        other := main[(main["made_by"] != main["quenched_by"]) & (main["made_by"] != "") & (main["quenched_by"] != "")]
-    ):
+    if len(other := main[main["other_model"]]):
         chapter.warn(
             f"The frames {view.at(other['state'])} were quenched with another model than the one that made them, which "
             "can move the low-density share by 0.05."
@@ -87,13 +84,11 @@ def write(view: View) -> None:
 
 def _shares(view: View, table: pd.DataFrame) -> Figure:
     """A panel for each condition that varies. If none does, the states stand side by side."""
-    table = table.assign(model=table["quenched_by"].map(model), title=table["state"].map(view.titles))
-    table["model"] = [
-        f"{model(row.made_by)} quenched with {row.model}"
-        if row.made_by not in ("", row.quenched_by) and row.model
-        else row.model
-        for row in table.itertuples()
-    ]
+    table = table[(table["water"] != "all") | ~table.duplicated("state")].replace({"water": {"all": "bulk"}})
+    models = table["quenched_by"].mask(
+        table["other_model"], table["made_by"] + " quenched with " + table["quenched_by"]
+    )
+    table = table.assign(model=models, title=table["state"].map(view.titles))
     varied = [name for name in _AXES if table[name].nunique() > 1]
     figure, axes = panels(1, max(len(varied), 1), sharey=True)
     colours: dict[str, str] = {}

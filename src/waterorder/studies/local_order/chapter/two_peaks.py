@@ -110,7 +110,7 @@ def _tests(view: View, table: pd.DataFrame) -> None:
     if table["valley_p_value"].notna().any():
         view.table(
             grid,
-            dict(grid.drop(columns="state").items()),
+            dict(grid.drop(columns="state").items()) | {"Verdict": view["kinds"]["verdict"]},
             f"The chance that a single peak gives so deep a valley. Under {LEVEL:g} there are two peaks, and the "
             "valley's place follows, in Å² or for d5 in Å. The first third of a run finds the valley, and the rest "
             "tests it. A dash marks a run that is too short.",

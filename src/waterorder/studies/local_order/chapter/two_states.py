@@ -77,7 +77,7 @@ def _figure(view: View, table: pd.DataFrame) -> Figure:
 
 
 def _populations(view: View, table: pd.DataFrame) -> None:
-    columns = {}
+    columns: dict[str, list[str]] = {}
     for name, label, digits in (
         ("delta_mev", "ΔE (meV)", 1),
         ("n_lsi", "Counted share", 3),

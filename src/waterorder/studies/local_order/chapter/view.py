@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,11 @@ from matplotlib.figure import Figure
 
 from waterorder.pipeline.page import Chapter
 from waterorder.pipeline.wording import MISSING, listing
-from waterorder.potentials.registry import BUILT_IN
 from waterorder.studies.local_order.analysis.request import AnalysisTask
 
 GUIDE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
 LSI_RANGE = (0.0, 0.45)
+_MOST_LISTED = 3
 
 
 class View:
@@ -43,11 +42,14 @@ class View:
         return f" {text}" if self.comparable else ""
 
     def at(self, states: Iterable[str]) -> str:
-        """The states as a phrase: "at 240 K and 300 K"."""
-        titles = [self.titles[name] for name in dict.fromkeys(states)]
-        if len(titles) == len(self.titles) > 2:
-            return f"in all {len(titles)} states"
-        return f"at {listing(f'({title})' if ',' in title else title for title in titles)}"
+        """The states as a phrase: "at 240 K and 300 K", "in the run brine", or "in 6 of the 18 states"."""
+        titles, total = [self.titles[name] for name in dict.fromkeys(states)], len(self.titles)
+        if len(titles) == total > 2:
+            return f"in all {total} states"
+        if len(titles) > _MOST_LISTED:
+            return f"in {len(titles)} of the {total} states"
+        lead = "at" if all(title[0].isdigit() for title in titles) else "in the run" + "s" * (len(titles) > 1)
+        return f"{lead} {listing(f'({title})' if ',' in title else title for title in titles)}"
 
     def table(self, rows: pd.DataFrame, columns: Mapping[str, Any], caption: str, folded: bool = False) -> None:
         """Show columns of text beside the state of each row."""
@@ -75,10 +77,6 @@ def legend(figure: Figure) -> Figure:
             entries.values(), entries, loc="outside right center", frameon=False, fontsize="small", ncols=columns
         )
     return figure
-
-
-def model(potential: str) -> str:
-    return BUILT_IN[potential].title if potential in BUILT_IN else Path(potential).name
 
 
 def interval(rows: pd.DataFrame) -> list[str]:
