@@ -4,6 +4,7 @@ Every error in the package comes from `of_sums`: a jackknife over blocks of seve
 so that `COVERAGE` errors span 95% however few the blocks are. A run too short for such blocks gets none.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -65,16 +66,16 @@ def of_sums(
 
     def evaluated(sums: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray(function(sums), float)
+            return np.array([function(each) for each in sums], float)
 
     def left_out(count: int) -> np.ndarray:
-        return np.array([evaluated(total - block) for block in _sums(rows, runs, count)])
+        return evaluated(total - _sums(rows, runs, count))
 
     def scatter(values: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             return np.sqrt((len(values) - 1) * values.var(axis=0))
 
-    value = evaluated(total)[()]
+    value = evaluated(total[None])[0]
     if len(rows) < 2:
         return Measured(value, value * np.nan, np.nan, value * np.nan, 0)
     pieces, eighths = left_out(_PIECES), left_out(_MOST_BLOCKS)
@@ -194,9 +195,12 @@ def _by_frame(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _sums(rows: np.ndarray, runs: np.ndarray, count: int) -> np.ndarray:
     """The sums of about `count` equal blocks of rows. None crosses from one run to the next, and each run has one."""
-    runs_rows = np.split(rows, np.flatnonzero(np.diff(runs)) + 1)
-    cut = (np.array_split(run, np.clip(round(count * len(run) / len(rows)), 1, len(run))) for run in runs_rows)
-    return np.array([block.sum(axis=0) for blocks in cut for block in blocks])
+    edges = [0, *np.flatnonzero(np.diff(runs)) + 1, len(rows)]
+    starts = []
+    for start, end in itertools.pairwise(edges):
+        own = min(max(round(count * (end - start) / len(rows)), 1), end - start)
+        starts += [start + block * (end - start) // own for block in range(own)]
+    return np.add.reduceat(rows, starts, axis=0)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ Unlike a transform of g(r), it has no ripples from a cut-off, and reaches the lo
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -18,7 +19,7 @@ WIDTH = 0.05  # 1/Å, of a bin
 BINS = 160
 _ORDERS = 12  # drawn along each direction of an axis in each frame
 _BATCH = 2048  # molecules
-_CLOSEST = 50.0  # fs between the frames that are used: closer ones add little
+_CLOSEST = 200.0  # fs between the frames that are used: closer ones add little
 
 
 class Waves:
@@ -36,14 +37,17 @@ class Waves:
         self._waited, cell = 0.0, compact_cell(moment.cell)
         inverse = np.linalg.inv(cell)
         highest = (BINS * WIDTH * np.linalg.norm(cell, axis=1) / (2 * np.pi)).astype(int)
-        orders, weights = zip(*map(self._drawn, highest, (True, False, False)), strict=True)
+        starts, widths, weight = _ranges(tuple(highest))
+        orders = [
+            start + (self._random.random(len(start)) * width).astype(int)
+            for start, width in zip(starts, widths, strict=True)
+        ]
         first, second, third = np.ix_(*orders)
         metric = (2 * np.pi) ** 2 * inverse.T @ inverse
         lengths = np.sqrt(
             (metric[0, 0] * first**2 + 2 * metric[0, 1] * first * second + metric[1, 1] * second**2)
             + third * (2 * metric[0, 2] * first + 2 * metric[1, 2] * second + metric[2, 2] * third)
         ).ravel()
-        weight = (np.einsum("i,j,k->ijk", *weights).ravel()) * (lengths > 0)
         self._volume = self._volume or volume(cell)  # a wave stays in its bin while the cell breathes
         bins = np.minimum(lengths * (np.cbrt(volume(cell) / self._volume) / WIDTH), BINS).astype(int)
 
@@ -59,23 +63,28 @@ class Waves:
         powers = [(binned(abs(each) ** 2), len(group) * count) for each, group in zip(amplitudes, groups, strict=True)]
         self._sums.add(np.array([(binned(lengths), count), *powers]))
 
-    def _drawn(self, highest: int, half: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Orders along an axis, one from each of ever wider ranges, and how many each stands for.
-
-        Since k and -k give the same, one axis needs only `half` of them.
-        """
-        ranks = np.arange(_ORDERS + 1)
-        edges = 1 + np.unique(np.maximum(ranks, highest * (ranks / _ORDERS) ** 3).astype(int).clip(max=highest))
-        drawn, widths = self._random.integers(edges[:-1], edges[1:], (2, len(edges) - 1)), np.diff(edges)
-        if half:
-            return np.append(0, drawn[0]), np.append(0.5, widths)
-        return np.concatenate([[0], drawn[0], -drawn[1]]), np.concatenate([[1], widths, widths])
-
     def samples(self) -> Samples:
         return {"waves": np.array(self._sums.rows)} if self._sums.rows else {}
 
 
-def _amplitudes(fractions: np.ndarray, orders: tuple[np.ndarray, ...]) -> np.ndarray:
+@cache
+def _ranges(highest: tuple[int, ...]) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
+    """The ever wider ranges of orders along each axis, and how many waves a draw from each combination stands for.
+
+    Since k and -k give the same, the first axis needs only one direction, and its order zero counts half.
+    """
+    starts, widths, ranks = [], [], np.arange(_ORDERS + 1)
+    for axis, most in enumerate(highest):
+        ends = np.unique(np.maximum(ranks, most * (ranks / _ORDERS) ** 3).astype(int).clip(max=most))
+        edges = np.append(-ends[::-1] if axis else 0, ends + 1)
+        starts.append(edges[:-1])
+        widths.append(np.diff(edges))
+    weights = np.einsum("i,j,k->ijk", np.where(starts[0] == 0, 0.5, widths[0]), *widths[1:])
+    weights[0, len(starts[1]) // 2, len(starts[2]) // 2] = 0  # k = 0
+    return starts, widths, weights.ravel()
+
+
+def _amplitudes(fractions: np.ndarray, orders: list[np.ndarray]) -> np.ndarray:
     """Σ exp(i k·r) for every combination of the orders. The waves factorise, which makes the sum a matrix product."""
     total = np.zeros((len(orders[0]) * len(orders[1]), len(orders[2])), np.complex64)
     for start in range(0, len(fractions), _BATCH):

@@ -1,0 +1,150 @@
+"""How often the 95% intervals cover the truth: one long run is cut into pieces, and each is held against the whole.
+
+    python benchmarks/error_bars.py --potential ttm3f --temperature 300 --picoseconds 2000 --pieces 10,30,100
+    python benchmarks/error_bars.py --trajectory run.xtc --topology run.gro --pieces 100,300
+
+A piece without an error is not counted. A curve counts with each of its points.
+"""
+
+import argparse
+import itertools
+import time
+from collections.abc import Iterator
+
+from waterorder.core.runtime import configure
+
+configure(threads=1)
+
+import numpy as np
+import xarray as xr
+
+from waterorder import descriptors
+from waterorder.api.observed_run import ObservedRun
+from waterorder.core import series
+from waterorder.dynamics import launch
+from waterorder.dynamics.run import NewBox, Run
+from waterorder.io.models.naming import named
+from waterorder.io.trajectories.continuity import Timeline
+from waterorder.io.trajectories.trajectory import Trajectory
+from waterorder.observables.blocks import Samples, measured
+from waterorder.observables.bulk import Filling
+from waterorder.observables.moment import Moment
+from waterorder.observables.paths import Paths
+from waterorder.observables.sampling import Sampler
+from waterorder.observables.summary import join, summarise
+
+SEGMENT = 10  # ps: pieces are made of these
+FULL = ("density", "pairs", "structure_factor", "energy")
+DESCRIPTORS = ("q", "lsi", "d5")
+Fed = tuple[Moment, tuple[str, ...]]
+
+
+def simulated(options: argparse.Namespace) -> Iterator[Fed]:
+    """Sampled as in a validation run: the spectrum every 4 fs, g(r) every 20 and the rest every 100."""
+    ensemble = "npt" if options.npt else "nvt"
+    run = Run(NewBox(options.molecules, 0.997), options.temperature, 0, 4, ensemble, 1.0, seed=options.seed)
+    simulation = launch.begin(run, named(options.potential))
+    simulation.advance(1000 * options.equilibration)
+    for step in range(4, 1000 * options.picoseconds + 1, 4):
+        simulation.advance(4)
+        wanted = FULL if step % 100 == 0 else ("pairs",) if step % 20 == 0 else ()
+        yield Moment.of(simulation.system, simulation.frame()), ("vibrations", *wanted)
+
+
+def read(options: argparse.Namespace) -> Iterator[Fed]:
+    timeline = Timeline(Trajectory(options.trajectory, topology=options.topology, frames=options.frames))
+    return ((moment, FULL) for moment in ObservedRun(timeline, Filling()).moments(lambda frames: None))
+
+
+def segments_of(fed: Iterator[Fed], seconds: float) -> list[Samples]:
+    """Their samples, with one set of paths through all of them."""
+    segments, paths, origin, deadline = [], Paths(), None, time.monotonic() + seconds
+
+    def place(item: Fed) -> int:
+        nonlocal origin
+        origin = item[0].tick if origin is None else origin
+        return int((item[0].tick - origin) * item[0].stretch.spacing / (1000 * SEGMENT) + 1e-6)
+
+    for _, items in itertools.groupby(fed, place):
+        sampler, described = Sampler(), []
+        for moment, wanted in items:
+            sampler.add(moment, wanted)
+            if "energy" in wanted:
+                paths.add(moment)
+                values = descriptors.compute(moment.molecules[:, 0], None, moment.cell, DESCRIPTORS)
+                described.append([values[name] for name in DESCRIPTORS])
+        if segments and len(described) < len(segments[0]["described"]):
+            break
+        segments.append(sampler.samples() | {"described": np.array(described)})
+        if time.monotonic() > deadline:
+            break
+    followed = paths.samples()
+    for segment in segments:
+        own = (followed["centre_time"] >= segment["time"][0]) & (followed["centre_time"] <= segment["time"][-1])
+        segment |= {name: followed[name][own] for name in ("centres", "centre_time")}
+    return segments
+
+
+def results_of(segments: list[Samples]) -> xr.Dataset:
+    samples = join(segments)
+    results = summarise(samples)
+    for column, name in enumerate(DESCRIPTORS):
+        results = results.assign(measured(f"mean_{name}", *series.mean(samples["described"][:, column])[:2], "1"))
+    return results
+
+
+def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str) -> tuple[float, float, float]:
+    """The share of pieces with an error, the share of those that cover the truth, and their rms error over the miss."""
+    misses, errors = [], []
+    for piece in (piece for piece in pieces if name in piece):
+        truth = whole[name]
+        for axis in truth.dims:
+            truth = truth.interp({axis: piece[axis]})
+        kept = np.isfinite(piece[f"{name}_error"]) & (abs(truth) > 0.02 * abs(truth).max() if truth.dims else True)
+        if kept.any():
+            # A piece is part of the whole, and so lies a little nearer to it than to the truth.
+            misses.append((piece[name] - truth).values[kept.values] / np.sqrt(1 - 1 / len(pieces)))
+            errors.append(piece[f"{name}_error"].values[kept.values])
+    if not misses:
+        return 0.0, np.nan, np.nan
+    miss, error = np.concatenate(misses), np.concatenate(errors)
+    size = np.sqrt(np.sum(error**2) / np.sum(miss**2))
+    return len(misses) / len(pieces), np.mean(abs(miss) <= series.COVERAGE * error), size
+
+
+def report(segments: list[Samples], lengths: list[int]) -> None:
+    from waterorder.studies.validation.judging import verdicts_between
+
+    whole, columns = results_of(segments), {}
+    names = [name for name in whole if f"{name}_error" in whole and name != "diffusion_so_far"]
+    names = [name for name in names if (whole[f"{name}_error"] != 0).any()]
+    for length in lengths:
+        size = length // SEGMENT
+        pieces = [results_of(segments[start : start + size]) for start in range(0, len(segments) - size + 1, size)]
+        if len(pieces) > 3:
+            pairs = list(itertools.combinations(pieces, 2))
+            pairs = pairs[:: 1 + len(pairs) // 400]
+            differing = np.mean(["differs" in verdicts_between(*pair).values() for pair in pairs])
+            cells = ["{:.0%} / {:.0%} / {:.1f}".format(*coverage(pieces, whole, name)) for name in names]
+            columns[f"{len(pieces)} × {length} ps"] = [*cells, f"{differing:.1%} of {len(pairs)}"]
+    print("Pieces with an error / of those, covering the truth / error over true scatter\n")
+    print("| quantity |", *(f"{title} |" for title in columns), "\n|---" + "|---" * len(columns) + "|")
+    for row, name in enumerate([*names, "pairs of pieces that differ"]):
+        print(f"| {name} |", *(f"{cells[row].replace('0% / nan% / nan', 'none')} |" for cells in columns.values()))
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for name in ("trajectory", "topology", "frames"):
+        parser.add_argument(f"--{name}")
+    defaults = {"potential": "ttm3f", "temperature": 300.0, "molecules": 64, "seed": 0, "pieces": "10,30,100"}
+    for name, default in (defaults | {"equilibration": 20, "picoseconds": 1000, "seconds": np.inf}).items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    parser.add_argument("--npt", action="store_true")
+    return parser.parse_args()
+
+
+if __name__ == "__main__":
+    options = parse()
+    found = segments_of(read(options) if options.trajectory else simulated(options), options.seconds)
+    report(found, [int(length) for length in options.pieces.split(",")])
