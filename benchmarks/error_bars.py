@@ -30,7 +30,7 @@ from waterorder.observables.blocks import Samples, measured
 from waterorder.observables.bulk import Filling
 from waterorder.observables.moment import Moment
 from waterorder.observables.paths import Paths
-from waterorder.observables.sampling import Sampler
+from waterorder.observables.sampler import Sampler
 from waterorder.observables.summary import join, summarise
 
 SEGMENT = 10  # ps: pieces are made of these

@@ -35,7 +35,7 @@ def test_the_interval_of_a_mean_covers_the_truth_even_where_fast_noise_hides_the
 
 
 def test_a_run_that_is_too_short_gets_no_error_and_is_told_its_length():
-    molecules = wandering(np.random.default_rng(0), 20, 1000, 200)
+    molecules = wandering(np.random.default_rng(0), 10, 1000, 200)
     short = [series.mean(piece) for piece in np.split(molecules, 10)]
 
     assert all(np.isnan(result.error) and 1.5 < result.needed < 6 and result.spread > 0 for result in short)

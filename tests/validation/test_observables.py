@@ -12,7 +12,7 @@ from waterorder.core.system import System
 from waterorder.io.trajectories.snapshot import cell_from_parameters
 from waterorder.observables import catalogue, diffusion, paths, scattering, spectrum, structure
 from waterorder.observables.moment import Moment
-from waterorder.observables.sampling import Sampler
+from waterorder.observables.sampler import Sampler
 from waterorder.observables.summary import join, pool, summarise
 
 LIGHT = 2.99792458e-5  # cm/fs
@@ -129,7 +129,7 @@ def test_a_run_shorter_than_the_liquids_memory_gets_no_errors_even_where_a_serie
     solid = summarise(noise | {"centres": rng.normal(0, 0.2, (200, 64, 3))})
 
     assert np.isnan(liquid["density_error"])
-    assert 8 < liquid["density"].attrs["needs_ps"] < 30
+    assert 20 < liquid["density"].attrs["needs_ps"] < 45
     assert "too short" in liquid.attrs["notes"]
     assert solid["density_error"] == pytest.approx(0.01 / np.sqrt(200), rel=0.8)
 

@@ -25,7 +25,7 @@ from waterorder.io.trajectories.continuity import Timeline
 from waterorder.io.trajectories.trajectory import Trajectory
 from waterorder.observables.blocks import Samples
 from waterorder.observables.bulk import Filling
-from waterorder.observables.sampling import Sampler
+from waterorder.observables.sampler import Sampler
 from waterorder.observables.summary import pool, summarise
 from waterorder.observables.tables import long_table
 

@@ -13,8 +13,9 @@ from scipy.special import stdtr, stdtrit
 
 COVERAGE = 2.0  # errors to each side of a value that span its 95% interval
 _PIECES = 64  # of a run, between which memory is measured. Averaging in them uncovers slow motion under fast noise.
-_BLOCK_TIMES = 5  # correlation times in a block, at least
-_UNDERRATED = 1.5  # by how much a series that is barely long enough tends to underrate its own correlation time
+_BLOCK_TIMES = 3  # correlation times in a block, at least
+_UNDERRATED = 2.5  # a margin on a series' own correlation time, which it underrates when short, if no other is known
+_COLLECTIVE = 3.5  # in water, about how much longer the mean over molecules remembers than each molecule does
 _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 8  # more would trust the measured time to include every slow, weak motion
 _FEWEST_ROWS = 12  # fewer cannot show their own memory
 _FEWEST_RUNS = 3  # whose scatter is an error, however short they are
@@ -80,14 +81,15 @@ def of_sums(
         return Measured(value, value * np.nan, np.nan, value * np.nan, 0)
     pieces, eighths = left_out(_PIECES), left_out(_MOST_BLOCKS)
     own = _reach(correlation_time(_standardised(pieces))) * len(rows) / len(pieces)
-    time = max(_reach(memory), _UNDERRATED * own)
+    time = max(_reach(memory), own if memory > 0 else _UNDERRATED * own)
     block, spread = max(_BLOCK_TIMES * time, 1), scatter(eighths) * np.sqrt(len(eighths))
     needed = max(_FEWEST_BLOCKS * block, 0 if memory > 0 else _FEWEST_ROWS) / len(rows)
     if needed > 1 and len(np.unique(runs)) < _FEWEST_RUNS:
         return Measured(value, value * np.nan, needed, spread, 0)
     blocks = eighths if len(rows) >= _MOST_BLOCKS * block else left_out(int(len(rows) / block) if needed <= 1 else 1)
-    shared = time * len(blocks) / len(rows) if needed <= 1 else 0  # the variance that lies between neighbours
-    error = allowance(len(blocks)) * scatter(blocks) / np.sqrt(1 - min(shared, 0.5))
+    # Neighbouring blocks are alike, which hides this share of the variance. Separate runs hide none.
+    hidden = time * (len(blocks) + 1) / len(rows) if needed <= 1 else 0
+    error = allowance(len(blocks)) * scatter(blocks) / np.sqrt(1 - min(hidden, 0.5))
     return Measured(value, error, min(needed, 1), spread, len(blocks))
 
 
@@ -114,35 +116,6 @@ def allowance(blocks: int) -> float:
     return float(stdtrit(blocks - 1, 0.975)) / COVERAGE
 
 
-class Estimate(NamedTuple):
-    value: float
-    error: float  # one standard error
-
-
-def jackknife(value: float, without_block: np.ndarray) -> Estimate:
-    """A value with the error that follows from recomputing it with each block left out."""
-    return Estimate(float(value), float(np.sqrt((len(without_block) - 1) * without_block.var())))
-
-
-def block_mean(values: np.ndarray, blocks: np.ndarray) -> Estimate:
-    """The mean of values over (frame, ...), with the error from the blocks that the frames lie in."""
-    sums, counts, _ = _block_sums(values, blocks)
-    if len(counts) < 2:
-        return Estimate(sums[0] / counts[0] if len(counts) else np.nan, np.nan)
-    return jackknife(sums.sum() / counts.sum(), (sums.sum() - sums) / (counts.sum() - counts))
-
-
-def drift(values: np.ndarray, blocks: np.ndarray) -> tuple[Estimate, bool]:
-    """The change from start to end along a line through the block means, and whether noise gives it under 1 in 100."""
-    sums, counts, numbers = _block_sums(values, blocks)
-    if len(counts) < 3:
-        return Estimate(np.nan, np.nan), False
-    place, means = (numbers - numbers.mean()) / (blocks[-1] + 1), sums / counts - np.mean(sums / counts)
-    change = place @ means / (place @ place)
-    error = np.sqrt(np.sum((means - change * place) ** 2) / (len(means) - 2) / (place @ place))
-    return Estimate(change, error), bool(abs(change) > stdtrit(len(means) - 2, 0.995) * error)
-
-
 def correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Pearson's coefficient over the places where both are known; NaN if either is constant there."""
     known = np.isfinite(first) & np.isfinite(second)
@@ -164,16 +137,11 @@ def correlation_time(values: np.ndarray) -> float:
     return float(covariance[: np.argmax(covariance <= 0)].sum() / covariance[0] - 0.5)
 
 
-def _block_sums(values: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The sum, the count and the number of each block that holds anything."""
-    values = values.reshape(len(values), -1)
-    sums, counts = np.bincount(blocks, np.nansum(values, axis=1)), np.bincount(blocks, np.isfinite(values).sum(axis=1))
-    filled = np.flatnonzero(counts)
-    return sums[filled], counts[filled], filled
-
-
 def memory_of(values: np.ndarray) -> float:
-    """The correlation time, in frames, that many series over (frame, ...) share. It is zero for a single series."""
+    """The correlation time in frames of the mean of many series over (frame, ...), judged by that of the single ones.
+
+    They show it far more reliably than their mean does. It is zero for a single series.
+    """
     values = values.reshape(len(values), -1 if len(values) else 0)
     known = np.isfinite(values)
     filled = known.any(axis=1)
@@ -181,7 +149,7 @@ def memory_of(values: np.ndarray) -> float:
         return 0.0
     departures = np.where(known, values - values[known].mean(dtype=float), 0)[filled]
     pieces = _sums(departures, np.zeros(len(departures)), _PIECES)
-    time = _reach(correlation_time(pieces)) * len(departures) / len(pieces)
+    time = _COLLECTIVE * _reach(correlation_time(pieces)) * len(departures) / len(pieces)
     return float(time + np.hypot(time, 1)) / 2  # the inverse of `_reach`
 
 

@@ -37,11 +37,16 @@ class Evidence:
     axes: str = "xyz"  # along which diffusion is measured
     notes: list[str] = field(default_factory=list)
 
-    def estimate(self, key: str, function: Callable[[np.ndarray], Any], rows: np.ndarray | None = None) -> Measured:
-        """A function of the sum of a sample's rows, or of other rows that go with its first ones."""
+    def estimate(
+        self, key: str, function: Callable[[np.ndarray], Any], rows: np.ndarray | None = None, overlap: float = 0
+    ) -> Measured:
+        """A function of the sum of a sample's rows, or of other rows that go with its first ones.
+
+        `overlap` is the correlation time, in rows, that they have from being made of the same frames.
+        """
         whole, runs = self.samples[key], self.samples.get(f"{key}_run")
         rows = whole if rows is None else rows
-        memory = self.memory * len(whole) + 0.5 * (self.memory > 0)  # independent rows have a time of a half
+        memory = max(self.memory * len(whole) + 0.5, overlap) if self.memory else 0  # independent rows have a half
         return of_sums(function, rows, memory, None if runs is None else runs[: len(rows)])
 
     def mean(self, key: str) -> Measured:

@@ -44,7 +44,9 @@ def self_diffusion(evidence: Evidence) -> Iterator[Variables]:
         "diffusion_fit_start": ((), fitted[0] * in_ps, {"units": "ps"}),
         "diffusion_fit_end": ((), fitted[-1] * in_ps, {"units": "ps"}),
         "run_length": ("run_length", ends / frames * walks.steps * in_ps, {"units": "ps"}),
-        **measured("diffusion_so_far", *np.transpose([found[:2] for found in so_far]), UNITS, "run_length"),
+        **measured(
+            "diffusion_so_far", [each.value for each in so_far], [each.error for each in so_far], UNITS, "run_length"
+        ),
     }
     if "bulk_cell" in evidence.samples and len(evidence.axes) == 3:
         with noting(evidence.notes, "finite-size correction"):
@@ -65,8 +67,8 @@ class _Walks:
         edges = [0, *np.flatnonzero(~np.isclose(gaps[1:], gaps[:-1], rtol=1e-4)) + 1, len(gaps)]
         self._stretches = [(start, end, gaps[start]) for start, end in itertools.pairwise(edges) if end > start]
         self._stretches = [stretch for stretch in self._stretches if stretch[2] > 0]
-        start, end, self.spacing = max(self._stretches, key=lambda each: each[1] - each[0], default=(0, 0, 0.0))
-        self.longest = end - start
+        start, end, spacing = max(self._stretches, key=lambda each: each[1] - each[0], default=(0, 0, 0.0))
+        self.longest, self.spacing = int(end - start), float(spacing)
         if self.longest < 4 or self._paths.shape[1] < 2:
             raise UnavailableError(_why_not(times))
         self.steps = sum((end - start) * spacing for start, end, spacing in self._stretches) / self.spacing
@@ -88,7 +90,8 @@ class _Walks:
                 by_molecule[column] += summed
         least = np.std(weights / rows[:, 1].sum(axis=0) @ by_molecule, ddof=1) / np.sqrt(by_molecule.shape[1])
         found = [
-            self._evidence.estimate("centres", lambda sums: weights @ (sums[0] / sums[1]), rows[:end]) for end in ends
+            self._evidence.estimate("centres", lambda sums: weights @ (sums[0] / sums[1]), rows[:end], max(lags) / 2)
+            for end in ends
         ]
         return [each._replace(error=np.maximum(each.error, least)) for each in found]
 

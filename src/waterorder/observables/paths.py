@@ -15,7 +15,7 @@ _AMBIGUOUS = 0.11  # of the shortest lattice vector: an rms step along an axis a
 _SPREAD = 1.25  # cells, along each axis: molecules that are spread further are not folded
 _MOST_VALUES = 2**23  # of the stored paths
 _FEWEST_FRAMES = 500  # that thinning leaves. From there on, fewer molecules are followed.
-_RENEWED = 1.0  # Å²: the time to this mean squared displacement counts as the structure's correlation time
+_RENEWED = 3.5  # Å²: the time to this mean squared displacement counts as the structure's correlation time
 _FLAT = 1.1  # the growth of the mean squared displacement over a fourfold lag, below which the water is solid
 
 
@@ -41,6 +41,7 @@ class Paths:
         self._kept: list[tuple[_Leg, float, np.ndarray]] = []  # with the tick and the places
         self._frame_stride = self._molecule_stride = 1
         self._frames, self._volumes = 0, 0.0
+        self._last: tuple[np.ndarray, np.ndarray]
 
     def add(self, moment: Moment) -> None:
         if moment.cell is None:
@@ -108,8 +109,10 @@ def renewal_time(paths: np.ndarray) -> float:
     msd = np.maximum.accumulate([squared_displacements(paths, lag)[0].mean() for lag in lags])
     if msd[-1] >= _RENEWED:
         return float(np.interp(_RENEWED, [0, *msd], [0, *lags]))
-    solid = not msd[-1] > _FLAT * np.interp(lags[-1] / 4, [0, *lags], [0, *msd])
-    return 0.0 if solid else float(lags[-1] * _RENEWED / msd[-1])
+    earlier = np.interp(lags[-1] / 4, [0, *lags], [0, *msd])
+    if not msd[-1] > _FLAT * earlier:
+        return 0.0
+    return float(lags[-1] * (1 + 0.75 * (_RENEWED - msd[-1]) / (msd[-1] - earlier)))
 
 
 @kernel

@@ -58,7 +58,7 @@ class Waves:
         groups = [fractions] if kind is None else [fractions[kind == 1], fractions[kind != 1]]
         amplitudes = [_amplitudes(group, orders) for group in groups]
         if kind is not None:
-            groups, amplitudes = [fractions, *groups], [sum(amplitudes), *amplitudes]
+            groups, amplitudes = [fractions, *groups], [amplitudes[0] + amplitudes[1], *amplitudes]
         count = binned(1.0)
         powers = [(binned(abs(each) ** 2), len(group) * count) for each, group in zip(amplitudes, groups, strict=True)]
         self._sums.add(np.array([(binned(lengths), count), *powers]))

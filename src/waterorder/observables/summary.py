@@ -21,7 +21,7 @@ def _upgraded(part: Samples) -> Samples:
     """Version 0.1 stored no times of the paths' own, and the spectrum apart for several groups of molecules."""
     if "centre_spacing" in part:
         part = part | {"centre_time": part["time"]}
-    return part | {"power": part["power"].sum(axis=1)} if np.ndim(part.get("power")) == 3 else part
+    return part | {"power": part["power"].sum(axis=1)} if np.ndim(part.get("power", 0)) == 3 else part
 
 
 def pool(runs: Sequence[Samples]) -> Samples:
