@@ -3,7 +3,7 @@ from waterorder.studies.data_size.plan import PUBLISHED_PARTS, DeepPlan, samplin
 deep = DeepPlan(settings.deep_potential, settings.seed)
 
 # Whoever brings a trajectory and no training data has asked about local order alone.
-DEEP_POTENTIAL_ENABLED = bool(settings.deep_potential.data or not settings.trajectories)
+DEEP_POTENTIAL_ENABLED = bool(settings.deep_potential.data or not (settings.trajectories or settings.states))
 
 
 rule deep_sample:

@@ -4,11 +4,9 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -21,11 +19,11 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def snakemake(tmp_path):
-    def run(config, *arguments):
+    def run(config, *arguments, succeeds=True):
         (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
         command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--configfile", "config.yaml", "-c1"]
         result = subprocess.run([*command, *arguments], cwd=tmp_path, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
+        assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
         return result.stdout + result.stderr
 
     return run
@@ -76,23 +74,12 @@ def test_frames_are_sampled_labelled_and_chosen_by_a_committee(snakemake, tmp_pa
     assert pd.read_csv("results/tables/active_errors.csv")["labels"].tolist() == [4] * 8
 
 
-def test_the_published_set_is_taken_from_a_clone(snakemake, tmp_path):
+def test_a_clone_that_is_not_the_published_set_is_refused(snakemake, tmp_path):
     (tmp_path / "clone/a").mkdir(parents=True)
-    arrays = {
-        "type": [0, 1, 1],
-        "box": [9 * np.eye(3).ravel()],
-        "energy": [-4.5],
-        "coord": [range(9)],
-        "force": [[0] * 9],
-    }
-    for name, values in arrays.items():
-        np.savetxt(tmp_path / f"{name}.raw", values)
-        with tarfile.open(tmp_path / f"clone/a/{name}.tar.xz", "w:xz") as archive:
-            archive.add(tmp_path / f"{name}.raw", f"{name}.raw")
+    (tmp_path / "clone/a/type.tar.xz").write_text("another file")
+    config = {"deep_potential": {"data": "published", "published_source": "clone"}}
 
-    snakemake({"deep_potential": {"data": "published", "published_source": "clone"}}, "results/deep/published/a.nc")
-
-    assert read_systems(tmp_path / "results/deep/published/a.nc")[0].energies.tolist() == [-4.5]
+    assert "is not the published file" in snakemake(config, "results/deep/published/a.nc", succeeds=False)
 
 
 def test_the_paper_preset_runs_512_molecules_for_two_nanoseconds(snakemake):

@@ -8,8 +8,6 @@ with job(snakemake) as study:
 
     files = snakemake.input
     segments = {name: {run: files[f"{name}/{run}"] for run in study.runs(name)} for name in study.models}
-    dimers = {
-        name: dimer_curve(files.get(f"{name}.dp") or model.potential.potential) for name, model in study.models.items()
-    }
+    dimers = {name: dimer_curve(files.get(f"{name}.dp") or model.source) for name, model in study.models.items()}
     fits = {name: read_dataset(files[name], []) for names in study.series.values() for name in names}
     write_chapter(analyse(study, segments, real_water(study.section), dimers, fits), study, snakemake.output.chapter)

@@ -39,7 +39,7 @@ def explore(
     return Exploration(np.array(frames), breakdowns)
 
 
-def disagreement(committee: Sequence[Evaluator], frames: np.ndarray, cell: np.ndarray) -> np.ndarray:
+def disagreement(committee: Sequence[Evaluator], frames: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
     """Each frame's largest standard deviation of an atom's force, in eV/Å (Zhang et al., Phys. Rev. Materials 3,
     023804). It is infinite where a member cannot evaluate the frame."""
     values = np.full(len(frames), np.inf)

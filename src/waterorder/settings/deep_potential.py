@@ -10,13 +10,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, field_validator, model_validator
 
-from waterorder.core import limits
 from waterorder.core.errors import suggestion
 from waterorder.fitting import WIDEST_LAYER
 from waterorder.io.models.naming import is_file, named
 from waterorder.potentials.registry import BUILT_IN
 from waterorder.settings.classifiers import OneOrMore
-from waterorder.settings.sampling import Temperature, existing
+from waterorder.settings.sampling import Density, Temperature, existing
 from waterorder.settings.section import Section
 
 PUBLISHED = "published"
@@ -31,7 +30,6 @@ _FIRST_PRINCIPLES = re.compile(
     re.IGNORECASE,
 )
 
-Density = Annotated[float, Field(gt=limits.DENSITY[0], le=limits.DENSITY[1])]
 BadFrames = Literal["stop", "drop", "keep", "keep-outliers"]
 Beads = Annotated[int, Field(ge=1, le=256)]
 Spacing = Annotated[int, Field(ge=1, le=10**6)]

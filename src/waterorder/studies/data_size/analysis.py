@@ -58,7 +58,8 @@ def _need(fixed: xr.Dataset, error: str, target: float) -> Need:
     """An unfinished training says how far the optimiser got, and nothing about the data."""
     if not fixed["converged"].all() or fixed["repeat"].max() < 2:
         return Need()
-    errors = fixed[["frames", "repeat", f"test_{error}"]].to_pandas().pivot_table(f"test_{error}", "frames", "repeat")  # type: ignore[union-attr]
+    table = fixed[["frames", "repeat", f"test_{error}"]].to_dataframe()
+    errors = table.pivot_table(f"test_{error}", "frames", "repeat")
     return frames_needed(errors.index.to_numpy(), errors.to_numpy(), target)
 
 

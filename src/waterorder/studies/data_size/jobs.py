@@ -43,7 +43,9 @@ def scored(data: list[Labelled], tests: dict[str, list[Labelled]], task: Trainin
     scores = trained.curve.rename({name: f"curve_{name}" for name in trained.curve})
     rng = np.random.default_rng(task.seed)
     for part, found in errors.items():
-        scores.update({f"{part}_{name}": error for name, error in found.items() if "_mev_" in name and not error.ndim})
+        scores.update(
+            {f"{part}_{name}": error for name, error in found.items() if "_mev_" in str(name) and not error.ndim}
+        )
         for name in ("energies", "forces"):
             points = rng.permutation(found[name].values, axis=1)[:, :_PLOTTED]
             scores[f"{part}_{name}"] = ("label_or_model", f"{part}_{name}_point"), points, found[name].attrs

@@ -8,7 +8,7 @@ from typing import Any
 from waterorder.core.provenance import seed_for
 from waterorder.fitting import PAPER_FITTING
 from waterorder.pipeline import costs, ledger
-from waterorder.settings.deep_potential import PUBLISHED, DeepPotentialSettings, Labeller
+from waterorder.settings.deep_potential import PUBLISHED, DeepPotentialSettings, Labeller, ReadingSettings
 from waterorder.studies.data_size.tasks import (
     DataSizeStudy,
     Download,
@@ -91,7 +91,7 @@ class DeepPlan:
             if fit["kind"] == "fixed"
         }
         whole = {"fraction": 1.0, "share": study.test_share, "fold": 0, "seed": seed_for(self.seed, "fit")}
-        return {name: Fit(**self.settings.training.model_dump() | whole | own) for name, own in fits.items()}
+        return {name: Fit.model_validate(dict(self.settings.training) | whole | own) for name, own in fits.items()}
 
     def file_of(self, fit: str, folder: str) -> str:
         """A fit's file among the "models" or the "fits". Identical trainings share that of the first, unless they
@@ -128,7 +128,7 @@ class DeepPlan:
 
     def gathering(self, data: str) -> Gathering:
         if self.parts(data):
-            return Gathering(paths=[], reading={}, bad_frames=self.settings.bad_frames)  # type: ignore[arg-type]
+            return Gathering(paths=[], reading=ReadingSettings(), bad_frames=self.settings.bad_frames)
         paths, reading = self.settings.data or [], self.settings.reading
         # CP2K's forces and cells lie beside its positions.
         beside = [

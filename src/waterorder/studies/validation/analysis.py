@@ -10,10 +10,11 @@ from waterorder.core import series
 from waterorder.io.arrays import read_arrays
 from waterorder.io.rdf import read_rdf
 from waterorder.observables import experiment
-from waterorder.observables.blocks import Samples, Variables, measured
+from waterorder.observables.blocks import Evidence, Samples, Variables, measured
 from waterorder.observables.structure import BINS, WIDTH
 from waterorder.observables.summary import join, summarise
 from waterorder.settings.validation_runs import ValidationSettings
+from waterorder.studies.validation.jobs import QUENCH_SPACING
 from waterorder.studies.validation.judging import EXPERIMENT, convergence, judge
 from waterorder.studies.validation.tasks import Validation
 
@@ -69,13 +70,10 @@ def assess(runs: Mapping[str, Sequence[Samples]], settings: ValidationSettings) 
 
 
 def _share(samples: Samples) -> Variables:
-    if not np.isfinite(labels := samples.get("low_density", np.nan)).any():
+    if not np.isfinite(labels := samples.get("low_density", np.zeros(0))).any():
         return {}
-    share = series.mean(np.asarray(labels))
-    attributes = {"units": "1", "needs_ps": share.needed * len(labels), "spread": share.spread}  # type: ignore[arg-type]
-    return measured("low_density_share", share.value, share.error, "1") | {
-        "low_density_share": ((), share.value, attributes)
-    }
+    evidence = Evidence(samples, duration=QUENCH_SPACING * len(labels))
+    return evidence.variables("low_density_share", series.mean(labels), "1")
 
 
 def density_maximum(results: xr.Dataset, runs: Mapping[str, float]) -> Variables:
@@ -107,5 +105,5 @@ def real_water(settings: ValidationSettings) -> xr.Dataset:
             known = (experiment.ice_density if run == "ice" else experiment.liquid_density)(settings.runs[run])
             variables |= {name.replace("density", f"density_{run}"): variable for name, variable in known.items()}
     if settings.experiment_rdf:
-        variables |= read_rdf(settings.experiment_rdf).interp(r=WIDTH * np.arange(BINS) + WIDTH / 2).variables
+        return read_rdf(settings.experiment_rdf).interp(r=WIDTH * np.arange(BINS) + WIDTH / 2).assign(variables)
     return xr.Dataset(variables)

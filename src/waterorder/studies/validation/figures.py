@@ -45,7 +45,11 @@ def _models(found: xr.Dataset, name: str) -> Iterator[tuple[xr.Dataset, dict[str
     for place, label in enumerate(found["model"].values):
         if name in found and found[name].sel(model=label).notnull().any():
             colour = "black" if label == EXPERIMENT else colours(place % colours.N)
-            yield found.sel(model=label), {"color": colour, "label": label.replace("$", r"\$")}
+            yield found.sel(model=label), {"color": colour, "label": _text(label)}
+
+
+def _text(label: str) -> str:
+    return label.replace("$", r"\$")
 
 
 def _band(axis: Axes, x: Any, y: Any, error: Any, style: dict[str, Any]) -> None:
@@ -84,8 +88,10 @@ def _structure_errors(found: xr.Dataset) -> Figure:
             if model["standard"].notnull() and (standard := found.sel(model=model["standard"].item()))[curve].count():
                 r, values, own, others = verdicts.difference(model, standard, curve)
                 bins = np.unique(r // 0.1, return_inverse=True)[1]
-                means = (np.bincount(bins, part) / np.bincount(bins) for part in (r, values, np.hypot(own, others)))
-                _band(axis, *means, style | {"label": f"{style['label']} − {standard.model.item()}".replace("$", "")})  # type: ignore[call-arg]
+                r, values, errors = (
+                    np.bincount(bins, x) / np.bincount(bins) for x in (r, values, np.hypot(own, others))
+                )
+                _band(axis, r, values, errors, style | {"label": f"{style['label']} − {_text(standard.model.item())}"})
     return figure
 
 

@@ -17,7 +17,7 @@ from waterorder.observables import spectrum
 from waterorder.observables.blocks import Samples
 from waterorder.observables.moment import Moment
 from waterorder.observables.motion import displacements
-from waterorder.observables.sampling import Sampler
+from waterorder.observables.sampler import Sampler
 from waterorder.observables.verdicts import FUSED
 from waterorder.settings.validation_runs import FRAME_SPACING
 from waterorder.studies.validation.probes import low_density
@@ -25,10 +25,8 @@ from waterorder.studies.validation.tasks import Segment, Start
 
 _SPECTRUM_FRAMES = 100  # at the end of each segment, in which the vibrations are followed
 _PAIR_SPACING = 25.0  # fs, at most, between the frames of g(r)
-_FORGETTING_TIME, _QUENCH_SPACING = (
-    10_000.0,
-    1000.0,
-)  # fs: quenches begin once the liquid has lost its start's structure
+_FORGETTING_TIME = 10_000.0  # fs: quenches begin once the liquid has lost the structure of its start
+QUENCH_SPACING = 1000.0  # fs
 _SETTLING_STEPS = 4000
 _CONDENSED = (0.5, 1.6)  # g/cm³
 
@@ -65,7 +63,7 @@ def run_segment(
                     sites, places = map(simulation.system.oxygens, (box["positions"], frame["coordinates"]))
                     strayed.append(displacements(sites, box["cell"], places, frame["cell"], False).var(axis=0).sum())
                 time = (number + 1) * FRAME_SPACING
-                if task.pressure_bar is None and time > _FORGETTING_TIME and time % _QUENCH_SPACING == 0:
+                if task.pressure_bar is None and time > _FORGETTING_TIME and time % QUENCH_SPACING == 0:
                     snapshots.append(frame["coordinates"])
             saved = simulation.checkpoint() | {"origin": np.array(origin)}
             ending = {f"restart_{name}": array for name, array in saved.items()}

@@ -115,7 +115,7 @@ def _compared(
         known = item.name in standard or (against == REFERENCE and not item.optional)
         if against not in item.against or not known or None in runs or (item.optional and item.name not in results):
             continue
-        broken, melted = zip(*runs, strict=True)  # type: ignore[misc]
+        broken, melted = zip(*filter(None, runs), strict=True)
         deviation, production = Deviation(), settings.part(item.run).production_ps
         if all(item.name in source for source in (results, standard)) and not any(broken):
             deviation = _deviation(results, standard, item, against == EXPERIMENT)

@@ -124,7 +124,8 @@ def segment_files(study: Validation, model: str, run: str) -> list[str]:
 def segment_cost(study: Validation, model: str, run: str, segment: str) -> costs.Cost:
     steps = len(study.section.segments(run)[int(segment)]) * FRAME_SPACING / study.models[model].timestep_fs
     molecules = study.start(study.start_name(run)).molecules
-    return costs.force_calls((1.2 * steps + 2000) * study.section.beads, model, study.precision, molecules)
+    potential = study.models[model].source
+    return costs.force_calls((1.2 * steps + 2000) * study.section.beads, potential, study.precision, molecules)
 
 
 def chapter_cost(study: Validation) -> costs.Cost:

@@ -1,5 +1,7 @@
 """The user's files for the second paper's studies, each read once before any job starts."""
 
+from functools import partial
+
 from waterorder.pipeline import ledger
 from waterorder.settings.deep_potential import Labeller
 from waterorder.studies.data_size.plan import DeepPlan
@@ -13,10 +15,11 @@ def check_files(deep: DeepPlan, study: Validation) -> None:
         ledger.remembered(["training data", data.record()], lambda: _read_data(data))
     if table := study.section.experiment_rdf:
         ledger.remembered(["g(r)", study.checksums], lambda: _read_table(table))
-    labellers = deep.settings.labeller, deep.settings.control.labeller
-    for potential in (*labellers, *(model.potential for model in study.models.values())):
-        if potential and potential.is_ours and potential.files:
-            ledger.remembered(["potential", checksums_of(potential)], lambda given=potential: _build(given))  # type: ignore[misc]
+    uses = [(deep.labeller(run), deep.sampling(run).molecules) for runs in deep.runs.values() for run in runs]
+    uses += [(model.potential, study.section.molecules) for model in study.models.values() if model.potential]
+    for potential, molecules in uses:
+        if potential.is_ours and potential.files:
+            ledger.remembered(["potential", checksums_of(potential), molecules], partial(_build, potential, molecules))
 
 
 def _read_data(task: Gathering) -> None:
@@ -31,10 +34,7 @@ def _read_table(path: str) -> None:
     read_rdf(path)
 
 
-def _build(potential: Labeller) -> None:
-    import numpy as np
+def _build(potential: Labeller, molecules: int) -> None:
+    from waterorder.studies.validation.probes import require_buildable
 
-    from waterorder.dynamics.start import start_box
-    from waterorder.io.models.naming import named
-
-    named(potential.potential).build(*start_box(128, 1.0, 300.0, np.random.default_rng(0)))
+    require_buildable(potential.potential, molecules)

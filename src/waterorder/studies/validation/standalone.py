@@ -20,13 +20,13 @@ from waterorder.io.models.naming import named
 from waterorder.pipeline.document import write_report
 from waterorder.pipeline.stages import Task
 from waterorder.potentials.description import Description, checked_precision
-from waterorder.settings.validation_runs import FRAME_SPACING, ValidationSettings
+from waterorder.settings.validation_runs import FRAME_SPACING, DensityRuns, IceRun, LiquidRun, ValidationSettings
 from waterorder.studies.validation.analysis import analyse, real_water
 from waterorder.studies.validation.answers import answer
 from waterorder.studies.validation.chapter import write_chapter
 from waterorder.studies.validation.jobs import make_start, run_segment
 from waterorder.studies.validation.plan import timestep_of
-from waterorder.studies.validation.probes import dimer_curve
+from waterorder.studies.validation.probes import dimer_curve, require_buildable
 from waterorder.studies.validation.tasks import Model, Validation
 
 _SHORTEST, _LONGEST = 1.0, 100_000.0  # ps
@@ -66,21 +66,20 @@ def validate(
         raise InputError(f"`timestep` must be at most 2 fs and divide {FRAME_SPACING:g} fs, as 0.5, 1 and 2 do.")
     if experiment_rdf is not None and not Path(experiment_rdf).is_file():
         raise InputError(f"There is no file {experiment_rdf} for `experiment_rdf`.")
-    fifth = round(duration / 5, 1)
-    lengths = {"equilibration_ps": fifth, "production_ps": round(duration, 1)}
+    length, fifth = round(duration, 1), round(duration / 5, 1)
     settings = ValidationSettings(
         molecules=molecules,
         timestep_fs=timestep,
         beads=beads,
         segment_ps=100 * max(1, round(duration / 10_000)),
-        liquid=lengths | {"temperature_k": temperature, "density_g_cm3": density},
-        density=lengths | {"temperatures_k": list(temperatures)},
-        ice={
-            "equilibration_ps": round(fifth / 5, 1),
-            "production_ps": max(fifth, 1),
-            **({} if ice else {"molecules": 0}),
-        },
-        experiment_rdf=experiment_rdf and os.fspath(experiment_rdf),
+        liquid=LiquidRun(
+            temperature_k=temperature, density_g_cm3=density, equilibration_ps=fifth, production_ps=length
+        ),
+        density=DensityRuns(temperatures_k=list(temperatures), equilibration_ps=fifth, production_ps=length),
+        ice=IceRun(
+            molecules=IceRun().molecules * ice, equilibration_ps=round(fifth / 5, 1), production_ps=max(fifth, 1)
+        ),
+        experiment_rdf=None if experiment_rdf is None else os.fspath(experiment_rdf),
     )
     potentials = {"model": named(potential)} | ({} if reference is None else {"reference": named(reference)})
     if output is not None and Path(output).suffix != ".html":
@@ -89,7 +88,8 @@ def validate(
     study = Validation(
         section=settings, models=_models(potentials, settings), precision=checked_precision(precision), seed=seed
     )
-    # Both are quick, and so a file that cannot be used is refused before any run.
+    for each in potentials.values():
+        require_buildable(each, molecules)
     real, dimers = real_water(settings), {name: dimer_curve(each) for name, each in potentials.items()}
     with TemporaryDirectory() as scratch:
         folder = Path(scratch) if output is None else Path(output).with_name(f"{Path(output).stem}_files")

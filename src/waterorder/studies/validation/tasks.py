@@ -1,6 +1,6 @@
 """What each job of the validation study is given. Like the plan, it loads no array library."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from waterorder.core.provenance import seed_for
 from waterorder.dynamics.ice_lattice import ICE_DENSITY
@@ -55,6 +55,11 @@ class Model(Section):
     at_pressure: bool = True  # whether it has the runs at constant pressure
     checksums: list[str] = []  # of its files
 
+    @property
+    def source(self) -> Any:
+        """As `named` takes it."""
+        return self.potential.potential if self.potential else self.file
+
 
 class Validation(Task):
     """The whole study. Models are known by a name that can be part of a path."""
@@ -81,7 +86,6 @@ class Validation(Task):
 
     def segments(self, model: str, run: str) -> list[Segment]:
         settings, own = self.section, self.models[model]
-        shared = settings.model_dump(include={"thermostat_time_fs", "beads"}) | {"checksums": own.checksums}
         return [
             Segment(
                 potential=own.potential,
@@ -94,7 +98,9 @@ class Validation(Task):
                 frames=(frames.start, frames.stop),
                 precision=self.precision,
                 seed=seed_for(self.seed, "validation", model, run),
-                **shared,
+                thermostat_time_fs=settings.thermostat_time_fs,
+                beads=settings.beads,
+                checksums=own.checksums,
             )
             for frames in settings.segments(run)
         ]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from waterorder.core.cell import volume
 from waterorder.core.errors import InputError, SimulationError
 from waterorder.dynamics.launch import built_once, settled_box
 from waterorder.dynamics.run import NewBox
@@ -32,14 +31,17 @@ log = logging.getLogger(__name__)
 
 def sampled(task: Batch) -> xr.Dataset:
     frames = _in_turn([(positions, cell) for positions in run[::-1]] for run, cell in map(sample, task.runs))
-    return water_frames(*zip(*frames[: task.count], strict=True))
+    positions, cells = zip(*frames[: task.count], strict=True)
+    return water_frames(positions, cells)
 
 
 def explored(task: Exploration, models: Sequence[str]) -> xr.Dataset:
     """The frames that a committee disagrees on, best first and from each state in turn."""
     rng = np.random.default_rng(task.seed)
     boxes = [settled_box(NewBox(task.molecules, density), temperature, rng) for temperature, density in task.states]
-    densest = min(boxes, key=lambda box: volume(box.cell))  # its buffers serve every state, so each model compiles once
+    densest = boxes[
+        np.argmax([density for _, density in task.states])
+    ]  # its buffers serve all, so a model compiles once
     drivers = [built_once(named(model), densest) for model in models]
     committee = [Evaluator(driver.build(densest.positions, densest.cell)) for driver in drivers]
     ranked, everything, breakdowns = [], np.zeros(0), 0

@@ -83,4 +83,4 @@ class ActivePlan:
             "steps": self.settings.training_steps or training.steps,
             "seed": seed_for(self._seed, "committee", member),
         }
-        return Training(**training.model_dump() | own)
+        return Training.model_validate(dict(training) | own)
