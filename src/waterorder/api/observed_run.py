@@ -8,12 +8,11 @@ from waterorder.core import limits, units
 from waterorder.core.errors import InputError
 from waterorder.io.trajectories.continuity import Stretch, Timeline
 from waterorder.io.trajectories.trajectory import Frame
-from waterorder.neighbours import shortest_images
 from waterorder.neighbours.water import composition, find_water
 from waterorder.observables.blocks import Variables
 from waterorder.observables.bulk import Filling
 from waterorder.observables.moment import Moment
-from waterorder.observables.motion import displacements, rounding_of
+from waterorder.observables.motion import displacements, folded, rounding_of
 
 _IMPOSSIBLE_SPEED = 0.03  # Å/fs along an axis: that of molecules at 20,000 K
 _FILLING_STRIDE = 50  # frames, once as many have passed
@@ -55,8 +54,8 @@ class ObservedRun:
         self.weighed = bool(frame.masses[water.others].all())
         if len(water.others):
             self.notes.append(
-                f"Besides water there are {composition(water, frame.numbers)}. They count in the density, and in "
-                "nothing else."
+                f"Besides water there are {composition(water, frame.numbers)}. They count in the density only, "
+                "and g(r) is normalised by the water's mean density over the whole cell."
             )
 
     def _moment(self, frame: Frame, stretch: Stretch) -> Moment:
@@ -70,7 +69,7 @@ class ObservedRun:
 
         def whole(positions: np.ndarray) -> np.ndarray:
             molecules = positions[self.atoms]
-            molecules[:, 1:] = molecules[:, :1] + shortest_images(molecules[:, 1:] - molecules[:, :1], cell)
+            molecules[:, 1:] = molecules[:, :1] + folded(molecules[:, 1:] - molecules[:, :1], cell)
             return molecules
 
         molecules, followed = whole(frame.positions), frame.vectors.get("centroids", frame.unwrapped)

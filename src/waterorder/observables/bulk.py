@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from waterorder.core.cell import widths
-from waterorder.neighbours import compact_cell, nearest
+from waterorder.neighbours import nearest
+from waterorder.observables.motion import lattice_of
 
 _LAYER = 4.5  # Å: a layer without water that is thicker parts it. Those of ice are under 3 Å.
 _EMPTY = 4.0  # Å from every atom. Hardly any point in a liquid is so far,
@@ -27,10 +27,9 @@ class Filling:
 
     def add(self, oxygens: np.ndarray, others: np.ndarray, cell: np.ndarray) -> None:
         """`others` are the positions of the atoms that are not water."""
-        cell = compact_cell(cell)
-        inverse = np.linalg.inv(cell)
+        cell, inverse, widths, _ = lattice_of(cell)
         heights = np.sort(oxygens @ inverse % 1, axis=0)
-        parted = np.diff(heights, axis=0, append=heights[:1] + 1).max(axis=0) * widths(cell) > _LAYER
+        parted = np.diff(heights, axis=0, append=heights[:1] + 1).max(axis=0) * widths > _LAYER
         counts = np.clip(np.linalg.norm(cell, axis=1) // _PROBE_SPACING, 4, _MOST_PROBES).astype(int)
         probes = (np.indices(counts).reshape(3, -1).T + 0.5) / counts @ cell
         distance = nearest(probes, cell, 1, oxygens).distance[:, 0]
@@ -40,7 +39,7 @@ class Filling:
         walled = len(others) and any(dry.all(axis=axis).any() for axis in range(3))
         self._frames += 1
         self._signs += [parted.any(), len(empty) > _MOST_EMPTY * len(probes), walled]
-        self._closed += (abs(inverse * widths(cell))[:, parted] > 0.05).any(axis=1)
+        self._closed += (abs(inverse * widths)[:, parted] > 0.05).any(axis=1)
 
     def why_not_bulk(self) -> str | None:
         lasting = self._signs > _LASTING * self._frames

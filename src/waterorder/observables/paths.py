@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waterorder.core.cell import volume
 from waterorder.core.loops import kernel
-from waterorder.neighbours import compact_cell
 from waterorder.observables.blocks import Samples
 from waterorder.observables.moment import Moment, Stretch
-from waterorder.observables.motion import displacements
+from waterorder.observables.motion import displacements, lattice_of
 
 _AMBIGUOUS = 0.11  # of the shortest lattice vector: an rms step along an axis at which some pass half of it
 _SPREAD = 1.25  # cells, along each axis: molecules that are spread further are not folded
 _MOST_VALUES = 2**23  # of the stored paths
 _FEWEST_FRAMES = 500  # that thinning leaves. From there on, fewer molecules are followed.
 _RENEWED = 3.5  # Å²: the time to this mean squared displacement counts as the structure's correlation time
+_FARTHEST = 30  # times the longest lag: how far that time is extrapolated
 _FLAT = 1.1  # the growth of the mean squared displacement over a fourfold lag, below which the water is solid
 
 
@@ -53,7 +52,7 @@ class Paths:
             self._place = self._place + self._step(centres, cell, moment.unwrapped)
         else:
             self._leg, self._place = _Leg(moment.stretch), self._place + displacements(*self._last, centres, cell)
-        self._last, self._volumes = (centres, cell), self._volumes + volume(cell)
+        self._last, self._volumes = (centres, cell), self._volumes + lattice_of(cell).volume
         if self._frames % self._frame_stride == 0:
             places = self._place[:: self._molecule_stride] - self._place.mean(axis=0)
             self._kept.append((self._leg, moment.tick, places))
@@ -63,7 +62,7 @@ class Paths:
 
     def _step(self, centres: np.ndarray, cell: np.ndarray, unwrapped: bool) -> np.ndarray:
         leg, step = self._leg, displacements(*self._last, centres, cell)
-        squares = np.einsum("ij,ij->j", step, step) / len(step) / np.sum(compact_cell(cell)[0] ** 2)
+        squares = np.einsum("ij,ij->j", step, step) / len(step) / np.sum(lattice_of(cell).cell[0] ** 2)
         leg.coarse |= not leg.steps and squares.max() > _AMBIGUOUS**2
         leg.steps, leg.squares = leg.steps + 1, leg.squares + squares
         if not leg.coarse:
@@ -86,7 +85,7 @@ class Paths:
         times = [
             t * (leg.stretch.spacing or np.nan) if leg.sound() else np.inf for leg, t in zip(legs, ticks, strict=True)
         ]
-        mean_cell = self._cell * np.cbrt(self._volumes / self._frames / volume(self._cell))
+        mean_cell = self._cell * np.cbrt(self._volumes / self._frames / lattice_of(self._cell).volume)
         return {"centres": np.array(places), "centre_time": np.array(times), "bulk_cell": mean_cell[None]}
 
 
@@ -112,7 +111,7 @@ def renewal_time(paths: np.ndarray) -> float:
     earlier = np.interp(lags[-1] / 4, [0, *lags], [0, *msd])
     if not msd[-1] > _FLAT * earlier:
         return 0.0
-    return float(lags[-1] * (1 + 0.75 * (_RENEWED - msd[-1]) / (msd[-1] - earlier)))
+    return float(lags[-1] * min(1 + 0.75 * (_RENEWED - msd[-1]) / (msd[-1] - earlier), _FARTHEST))
 
 
 @kernel

@@ -8,11 +8,10 @@ from functools import cache
 
 import numpy as np
 
-from waterorder.core.cell import volume
 from waterorder.core.series import Sums
-from waterorder.neighbours import compact_cell
 from waterorder.observables.blocks import Evidence, Samples, Variables, part_of
 from waterorder.observables.moment import Moment
+from waterorder.observables.motion import lattice_of
 
 CURVES = ("s_oo", "s_oo_ld", "s_oo_hd")
 WIDTH = 0.05  # 1/Å, of a bin
@@ -34,8 +33,7 @@ class Waves:
         self._waited += elapsed if elapsed > 0 else np.inf
         if moment.cell is None or self._waited < 0.999 * _CLOSEST:
             return
-        self._waited, cell = 0.0, compact_cell(moment.cell)
-        inverse = np.linalg.inv(cell)
+        self._waited, (cell, inverse, _, volume) = 0.0, lattice_of(moment.cell)
         highest = (BINS * WIDTH * np.linalg.norm(cell, axis=1) / (2 * np.pi)).astype(int)
         starts, widths, weight = _ranges(tuple(highest))
         orders = [
@@ -48,8 +46,8 @@ class Waves:
             (metric[0, 0] * first**2 + 2 * metric[0, 1] * first * second + metric[1, 1] * second**2)
             + third * (2 * metric[0, 2] * first + 2 * metric[1, 2] * second + metric[2, 2] * third)
         ).ravel()
-        self._volume = self._volume or volume(cell)  # a wave stays in its bin while the cell breathes
-        bins = np.minimum(lengths * (np.cbrt(volume(cell) / self._volume) / WIDTH), BINS).astype(int)
+        self._volume = self._volume or volume  # a wave stays in its bin while the cell breathes
+        bins = np.minimum(lengths * (np.cbrt(volume / self._volume) / WIDTH), BINS).astype(int)
 
         def binned(values: np.ndarray | float) -> np.ndarray:
             return np.bincount(bins, weight * values, BINS + 1)[:BINS]

@@ -80,7 +80,7 @@ class Vibrations:
         bonds = np.linalg.norm(moment.molecules[:, 1:] - moment.molecules[:, :1], axis=2)
         limit = SPACING if bonds.size and bonds.std() > _RIGID else RIGID_SPACING
         if spacing > 1.01 * limit:
-            self._why_not = f"it needs frames at most {limit:g} fs apart, and these are {spacing:.4g}"
+            self._why_not = f"it needs frames at most {limit:g} fs apart, and these are {spacing:g}"
         return spacing <= 1.01 * limit
 
     def _add_window(self, last: Moment, weight: float) -> None:

@@ -6,12 +6,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from waterorder.core.cell import volume, widths
 from waterorder.core.loops import kernel
 from waterorder.core.series import Sums
-from waterorder.neighbours import compact_cell
 from waterorder.observables.blocks import Evidence, Samples, Variables, part_of
 from waterorder.observables.moment import Moment
+from waterorder.observables.motion import lattice_of
 
 CURVES = ("g_oo", "g_oh", "g_hh")
 WIDTH = 0.02  # Å, of a bin
@@ -38,11 +37,10 @@ class Pairs:
     def add(self, moment: Moment) -> None:
         if moment.cell is None:
             return
-        molecules, cell = moment.molecules, compact_cell(moment.cell)
-        across = widths(cell)
+        molecules, (cell, inverse, across, volume) = moment.molecules, lattice_of(moment.cell)
         self._reach = min(self._reach, int(across.min() / 2 / WIDTH))
         count, sites, _ = molecules.shape
-        fractions = molecules.reshape(-1, 3) @ np.linalg.inv(cell)
+        fractions = molecules.reshape(-1, 3) @ inverse
         fractions -= np.floor(fractions)
         grid = np.minimum(across // (BINS * WIDTH), np.cbrt(count * sites)).astype(int)
         grid[grid < 4] = 1  # with fewer, every box would be a neighbour of every other
@@ -60,7 +58,7 @@ class Pairs:
             BINS,
             counts,
         )
-        self._sums.add(np.append(counts, count**2 / volume(cell)))
+        self._sums.add(np.append(counts, count**2 / volume))
 
     def samples(self) -> Samples:
         return {"pairs": np.array(self._sums.rows), "pair_reach": np.array([self._reach])} if self._sums.rows else {}

@@ -69,10 +69,10 @@ def _memory(samples: Samples) -> float:
 
 
 def _too_short(needed: dict[str, float], duration: float) -> str:
-    def length(times: float) -> str:
-        if np.isnan(times):
-            return "more frames"
-        return f"{times:.1f} times the frames" if np.isnan(duration) else f"{np.ceil(times * duration / 1000):.0f} ps"
-
-    listed = ", ".join(f"{length(times)} ({subject})" for subject, times in needed.items())
-    return f"Values without ± have no error, since the run is too short for one. It takes at least {listed}."
+    note, subjects = "Values without ± have no error, since the run is too short for one.", dict[str, list[str]]()
+    for subject, times in needed.items():
+        if np.isfinite(times):
+            length = f"{np.ceil(times * duration / 1000):.0f} ps" if duration > 0 else f"{times:.1f} times the frames"
+            subjects.setdefault(length, []).append(subject)
+    listed = "; ".join(f"{length} for the {', '.join(names)}" for length, names in subjects.items())
+    return f"{note} It takes at least {listed}." if subjects else note

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from waterorder.core import series, units
-from waterorder.core.cell import volume
 from waterorder.observables.blocks import Evidence, Samples, Variables
 from waterorder.observables.moment import Moment, Stretch, times_of
+from waterorder.observables.motion import lattice_of
 
 _DRIFT_BLOCKS = 8
 
 
 def density(moment: Moment) -> float | None:
     """Of all the atoms, in g/cm³."""
-    return None if moment.cell is None else moment.mass / (volume(moment.cell) * units.GRAM_PER_CM3)
+    return None if moment.cell is None else moment.mass / (lattice_of(moment.cell).volume * units.GRAM_PER_CM3)
 
 
 def quantum_kinetic_energy(moment: Moment) -> float | None:
