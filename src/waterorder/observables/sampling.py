@@ -1,1 +1,0 @@
-from waterorder.observables.sampler import Sampler  # noqa: F401
