@@ -22,7 +22,6 @@ from waterorder.dynamics.simulation import Simulation
 from waterorder.dynamics.start import start_box
 from waterorder.io.models.naming import named
 from waterorder.minimise import quench
-from waterorder.potentials.registry import BUILT_IN
 
 ROOM = 300.0
 
@@ -38,28 +37,33 @@ def liquid(molecules: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def started(model: str, positions: np.ndarray, cell: np.ndarray, kelvin: float = ROOM) -> Simulation:
-    potential = named(model).build(positions, cell)
+    potential = named(model).build(positions, cell).for_dynamics(cell)
     simulation = Simulation(NoseHooverChain(0.5, units.BOLTZMANN * kelvin, 100.0), potential, positions, cell)
     simulation.draw_velocities(kelvin, np.random.default_rng(0))
     return simulation
 
 
-def milliseconds_per_step(steppers: dict[str, Callable[[int], None]], steps: int) -> dict[str, float]:
-    """The median of five rounds, in which the programs take turns. One more round before them compiles."""
-    rounds: dict[str, list[float]] = {name: [] for name in steppers}
-    for _ in range(6):
+def milliseconds_per_step(
+    steppers: dict[str, Callable[[int], None]],
+    steps: int,
+    clock: Callable[[], float] = time.perf_counter,
+    rounds: int = 5,
+) -> dict[str, float]:
+    """The median of some rounds, in which the programs take turns. One more round before them compiles."""
+    times: dict[str, list[float]] = {name: [] for name in steppers}
+    for _ in range(rounds + 1):
         for name, advance in steppers.items():
-            start = time.perf_counter()
+            start = clock()
             advance(steps)
-            rounds[name].append(1000 * (time.perf_counter() - start) / steps)
-    return {name: float(np.median(times[1:])) for name, times in rounds.items()}
+            times[name].append(1000 * (clock() - start) / steps)
+    return {name: float(np.median(each[1:])) for name, each in times.items()}
 
 
 def steps_table(sizes: list[int]) -> None:
     print("| molecules | program | ms per step | OpenMM steps |\n|---|---|---|---|")
     for molecules in sizes:
         positions, cell = liquid(molecules)
-        steppers = {model: started(model, positions, cell).advance for model in BUILT_IN}
+        steppers = {model: started(model, positions, cell).advance for model in ("ttm3f", "qtip4pf")}
         if find_spec("openmm"):
             from openmm_peer import stepper
 

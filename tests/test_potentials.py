@@ -90,6 +90,19 @@ def test_a_large_box_on_the_mesh_equals_the_small_one(reference, model, copies):
     assert rms(forces - np.tile(atoms.get_forces(), (np.prod(copies), 1))) < 2.5e-4
 
 
+@pytest.mark.parametrize("copies", [1, 4])
+def test_the_accuracy_for_dynamics_stays_within_its_budget(reference, copies):
+    atoms = cases(reference, "qtip4pf", periodic=True)[0]
+    large = atoms.repeat((copies, 1, 1))
+    potential = named("qtip4pf").build(large.positions, large.cell.array).for_dynamics(large.cell.array)
+
+    field = Evaluator(potential)(large.positions, large.cell.array)
+
+    assert isinstance(potential.periodic.coulomb.basis, Mesh) == (copies == 4)
+    assert field.energy / (128 * copies) == pytest.approx(atoms.get_potential_energy() / 128, abs=3e-4)
+    assert rms(field.forces - np.tile(atoms.get_forces(), (copies, 1))) < 8e-4
+
+
 def test_a_droplet_in_a_wide_box_is_nearly_the_cluster(reference):
     atoms = cases(reference, "qtip4pf", periodic=False)[-1]
     boxed = Atoms(atoms.numbers, atoms.positions, cell=[60, 60, 60], pbc=True)
@@ -104,7 +117,7 @@ def test_a_pair_list_that_is_too_short_grows_and_drops_nothing(reference):
     atoms = cases(reference, "qtip4pf", periodic=True)[0]
     potential = named("qtip4pf").build(atoms.positions, atoms.cell.array)
     periodic = potential.periodic._replace(search=potential.periodic.search._replace(slots=(30,)))
-    cramped = type(potential)(potential.model, potential.precision, periodic)
+    cramped = type(potential)(potential.model, potential.accuracy, periodic)
 
     field = Evaluator(cramped)(atoms.positions, atoms.cell.array)
 

@@ -35,7 +35,7 @@ from waterorder.io.netcdf import stamp
 from waterorder.io.resuming import Saved, identity_of, resumably
 from waterorder.io.trajectories.trajectory import Trajectory
 from waterorder.minimise import METHODS, Quenched
-from waterorder.minimise.trajectory import Goal, Quencher, frames_per_chunk
+from waterorder.minimise.quencher import Goal, Quencher, frames_per_chunk
 from waterorder.potentials.contract import Status
 from waterorder.potentials.description import Description, checked_precision
 

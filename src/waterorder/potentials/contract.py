@@ -74,6 +74,10 @@ class Potential(eqx.Module):
         """The carry for a call that does not continue a smooth path in equal steps, as in a minimiser."""
         return carry
 
+    def for_dynamics(self, cell: np.ndarray | None) -> "Potential":
+        """The same potential at an accuracy that suffices for MD, within 1 meV/Å rms, if that is faster."""
+        return self
+
     def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "Potential":
         """The same potential with bigger buffers, after `Status.OVERFLOW`. Its carry must be started anew."""
         return self

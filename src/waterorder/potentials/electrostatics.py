@@ -15,7 +15,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
-from scipy import special
 
 from waterorder.potentials.ewald_split import horner
 from waterorder.potentials.pairs import PairList
@@ -159,6 +158,8 @@ def _total(terms: Array) -> Array:
 @cache
 def _gamma_fit(float_bytes: int) -> np.ndarray:
     """1 - u^(1/3) exp(u) Γ(2/3, u) as a polynomial in u^(1/3), mapped to [-1, 1]. It is used times exp(-u)."""
+    from scipy import special
+
     x = np.cos(np.linspace(0, np.pi, 400))
     root = (x + 1) * _UNDAMPED / 2
     u = root**3

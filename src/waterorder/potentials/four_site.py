@@ -12,13 +12,13 @@ from jaxtyping import Array, Float, Scalar
 
 from waterorder.core.compiling import renewed
 from waterorder.core.system import System, by_molecule
-from waterorder.potentials.contract import DTYPES, Cell, Field, Positions, Potential, Status
+from waterorder.potentials.contract import Cell, Field, Positions, Potential, Status
 from waterorder.potentials.description import Precision
 from waterorder.potentials.electrostatics import Charges, Electrostatics, Thole, Vectors
 from waterorder.potentials.induction import PREDICTOR, History, Induced, induce
 from waterorder.potentials.pairs import PairList, all_pairs, cartesian, find_pairs, no_pairs
 from waterorder.potentials.reciprocal import Lattice
-from waterorder.potentials.sizing import ACCURACY, OXYGEN_REACH, Periodic, check_size
+from waterorder.potentials.sizing import ACCURACY, DYNAMICS, OXYGEN_REACH, Accuracy, Periodic, check_size
 from waterorder.potentials.van_der_waals import VanDerWaals
 
 BOND_RANGE = (0.5, 2.0)  # Å; outside it a monomer surface means nothing
@@ -63,7 +63,7 @@ class FourSite(Potential):
     """A four-site model for atoms ordered O, H, H."""
 
     model: Model = eqx.field(static=True)
-    precision: Precision = eqx.field(static=True)
+    accuracy: Accuracy = eqx.field(static=True)
     periodic: Periodic | None = eqx.field(static=True)
 
     @classmethod
@@ -72,20 +72,26 @@ class FourSite(Potential):
     ) -> "FourSite":
         """A force field for this water in a cell of about this size."""
         check_size(name, system, cell)
-        terms, molecules = model.van_der_waals, system.molecules
-        return cls(model, precision, None if cell is None else Periodic.of(terms, precision, molecules, cell))
+        accuracy, terms = ACCURACY[precision], model.van_der_waals
+        return cls(model, accuracy, None if cell is None else Periodic.of(terms, accuracy, system.molecules, cell))
+
+    def for_dynamics(self, cell: np.ndarray | None) -> "FourSite":
+        coarser = self.accuracy == ACCURACY["single"] and not self.model.polarizability
+        return self._resized(DYNAMICS, cell, 0) if coarser else self
 
     def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "FourSite":
+        return self._resized(self.accuracy, cell, 1)
+
+    def _resized(self, accuracy: Accuracy, cell: np.ndarray | None, growth: int) -> "FourSite":
         if self.periodic is None or cell is None:
             return self
-        molecules, growth = len(by_molecule(positions)), self.periodic.growth + 1
-        periodic = Periodic.of(self.model.van_der_waals, self.precision, molecules, cell, growth)
-        return FourSite(self.model, self.precision, periodic)
+        (molecules,), growth = self.periodic.search.counts, self.periodic.growth + growth
+        return FourSite(self.model, accuracy, Periodic.of(self.model.van_der_waals, accuracy, molecules, cell, growth))
 
     def start(self, positions: Positions, cell: Cell) -> Carry:
         pairs, history = None if self.periodic is None else no_pairs(self.periodic.search), None
         if self.model.polarizability:
-            history = jnp.zeros((len(PREDICTOR), 3, len(by_molecule(positions))), DTYPES[self.precision])
+            history = jnp.zeros((len(PREDICTOR), 3, len(by_molecule(positions))), self.accuracy.dtype)
         return Carry(pairs, history)
 
     def forget(self, carry: Carry) -> Carry:
@@ -143,7 +149,7 @@ class FourSite(Potential):
         search, centres = self.periodic.search, 0.5 * sites[:, 3] + 0.25 * (sites[:, 0] + sites[:, 1])
         extents = jnp.sqrt(jnp.sum((sites - centres[:, None]) ** 2, axis=0))
         size = jnp.maximum(2 * extents[:3].max(), 2 * extents[3].max() + OXYGEN_REACH)
-        reach, old = self.periodic.coulomb.split.cutoff + size - ACCURACY[self.precision].slack, pairs
+        reach, old = self.periodic.coulomb.split.cutoff + size - self.accuracy.slack, pairs
         current = old.margin(centres, cell, reach) > 0
         pairs = renewed(old, ~current, lambda: find_pairs(search, centres, cell, old.radius, reach))
         return pairs, pairs.radius >= reach
@@ -152,7 +158,7 @@ class FourSite(Potential):
         self, molecules: Molecules, cell: Cell, pairs: PairList, history: History | None, induced: Induced | None = None
     ) -> Interaction:
         """The energy between molecules, with the dipoles `induced` or else those solved for from `history`."""
-        model, dtype = self.model, DTYPES[self.precision]
+        model, dtype = self.model, self.accuracy.dtype
         sites, charges = molecules.sites, molecules.charges.astype(dtype)
         if self.periodic is None or cell is None:
             sites = (sites - sites[:, 2:3].mean(axis=2, keepdims=True)).astype(dtype)
@@ -161,14 +167,13 @@ class FourSite(Potential):
         else:
             sites = lax.optimization_barrier((sites + cartesian(pairs.wraps, cell)[:, None]).astype(dtype))
             shifts = cartesian(pairs.images.astype(dtype), cell.astype(dtype))
-            partners, shifts = lax.optimization_barrier((pairs.gather(sites), shifts))
-            partners = lax.optimization_barrier(partners + shifts[:, None])
+            partners = lax.optimization_barrier(pairs.gather(sites) + lax.optimization_barrier(shifts)[:, None])
             lattices = [Lattice(each, cell, dtype) for each in (self.periodic.coulomb, *self.periodic.dispersion)]
 
         electrostatics = Electrostatics(sites[:, :3], partners[:, :3], pairs, model.thole, lattices[0])
         response = electrostatics.of_charges(charges)
         if model.polarizability and history is not None:
-            tolerance = ACCURACY[self.precision].dipole_tolerance
+            tolerance = self.accuracy.dipole_tolerance
             charge_field = electrostatics.field_at_m(response)
             induced = induce(model.polarizability, charge_field, electrostatics.dipole_field, history, tolerance)
         if induced is not None:

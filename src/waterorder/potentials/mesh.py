@@ -6,6 +6,7 @@ Fields and their gradients are exact derivatives of the splines, so forces remai
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -62,9 +63,7 @@ class Mesh(NamedTuple):
 
     @classmethod
     def covering(cls, harmonics: np.ndarray, order: int, oversampling: float) -> "Mesh":
-        from scipy.fft import next_fast_len
-
-        sizes = (next_fast_len(max(order, math.ceil(2 * oversampling * highest)), real=True) for highest in harmonics)
+        sizes = (_fast_size(max(order, math.ceil(2 * oversampling * highest))) for highest in harmonics)
         return cls(tuple(sizes), order, oversampling)
 
     @property
@@ -96,6 +95,11 @@ class Mesh(NamedTuple):
                 value = value * within + coefficients.astype(dtype)[:, None]
             splines.append(lax.optimization_barrier(value * (sizes[..., None] ** derivative).astype(dtype)))
         return SplinesAtSites(corners, splines, self.shape)
+
+
+def _fast_size(least: int) -> int:
+    """The next number with no prime factor above 5."""
+    return next(size for size in count(least) if 30 ** size.bit_length() % size == 0)
 
 
 @cache

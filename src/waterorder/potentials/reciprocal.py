@@ -4,6 +4,7 @@ The smooth potential is held in a basis that factorises over the three fractiona
 same methods: plane waves (`waves.py`) for small cells and a mesh (`mesh.py`) for large ones.
 """
 
+import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -24,7 +25,7 @@ _VALUE = (0, 0, 0)
 _SLOPES = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
 _CURVATURES = ((2, 0, 0), (1, 1, 0), (1, 0, 1), (0, 2, 0), (0, 1, 1), (0, 0, 2))
 _SYMMETRIC = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
-_MODES_PER_MESH_POINT = 40  # what costs as much per site as one point of a spline's support
+_MODES_PER_MESH_POINT = 50  # what costs as much per site as one point of a spline's support
 
 
 class Reciprocal(NamedTuple):
@@ -37,10 +38,17 @@ class Reciprocal(NamedTuple):
     def for_cell(cls, split: Split, cell: np.ndarray, spline_order: int, oversampling: float) -> "Reciprocal":
         """Whichever basis is cheaper."""
         harmonics = split.wave_number * np.linalg.norm(cell, axis=1) / (2 * np.pi)
-        waves = Waves(tuple(int(highest) for highest in harmonics))
-        if np.prod(waves.shape) <= _MODES_PER_MESH_POINT * spline_order**3:
-            return cls(split, waves)
-        return cls(split, Mesh.covering(harmonics, spline_order, oversampling))
+        bases = Waves(tuple(map(int, harmonics))), Mesh.covering(harmonics, spline_order, oversampling)
+        return min((cls(split, basis) for basis in bases), key=lambda each: each.cost)
+
+    @property
+    def cost(self) -> float:
+        """Per site, in plane waves."""
+        return (
+            math.prod(self.basis.shape)
+            if isinstance(self.basis, Waves)
+            else _MODES_PER_MESH_POINT * self.basis.order**3
+        )
 
 
 class Lattice:

@@ -8,7 +8,6 @@ from waterorder.core import cell as cells
 from waterorder.core import limits, units
 from waterorder.core.errors import InputError
 from waterorder.core.system import System
-from waterorder.potentials.description import Precision
 from waterorder.potentials.ewald_split import Powers, Split
 from waterorder.potentials.reciprocal import Reciprocal
 from waterorder.potentials.search import Search
@@ -18,7 +17,7 @@ OXYGEN_REACH = (
     1.0  # Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to the centre than H
 )
 _SIZE_AND_SKIN = 2.3  # Å by which the pair list aims to exceed the cutoff
-_BALANCE, _LONGEST_FOR_WAVES = 1.25, 6.5  # √Å and Å, by timing
+_PAIR_COST = 11.0  # per Å³ of the list's radius cubed, in the units of `Reciprocal.cost`, by timing
 _LIQUID_DENSITY = units.GRAM_PER_CM3 / units.WATER_MASS  # molecules per Å³
 _MAX_VOLUME = 2.7e7  # Å³; vacuum costs as many mesh points as water
 _MAX_DENSITY = 3.0  # g/cm³
@@ -34,7 +33,8 @@ class Sum(NamedTuple):
 
 
 class Accuracy(NamedTuple):
-    cutoff: float  # Å; never under 5, where damping ends
+    dtype: type
+    cutoff: float  # Å, at least; never under 5, where damping ends
     coulomb: Sum
     dispersion: Sum
     dipole_tolerance: float  # e Å
@@ -42,9 +42,10 @@ class Accuracy(NamedTuple):
 
 
 ACCURACY = {
-    "single": Accuracy(5.0, Sum(14.0, 6, 1.25), Sum(9.5, 4, 1.4), 2e-5, 0.5),
-    "double": Accuracy(7.5, Sum(24.0, 10, 1.6), Sum(18.0, 8, 1.4), 1e-10, 0.0),
+    "single": Accuracy(np.float32, 5.0, Sum(14.0, 6, 1.25), Sum(9.5, 4, 1.4), 2e-5, 0.5),
+    "double": Accuracy(np.float64, 7.5, Sum(24.0, 10, 1.6), Sum(18.0, 8, 1.4), 1e-10, 0.0),
 }
+DYNAMICS = Accuracy(np.float32, 5.0, Sum(11.3, 4, 1.6), Sum(6.0, 3, 1.4), 0.0, 0.5)  # for fixed charges
 
 
 class Periodic(NamedTuple):
@@ -55,40 +56,29 @@ class Periodic(NamedTuple):
 
     @classmethod
     def of(
-        cls, terms: tuple[VanDerWaals, ...], precision: Precision, molecules: int, cell: np.ndarray, growth: int = 0
+        cls, terms: tuple[VanDerWaals, ...], accuracy: Accuracy, molecules: int, cell: np.ndarray, growth: int = 0
     ) -> "Periodic":
-        volume = cells.volume(cell)
-        accuracy = _balanced(ACCURACY[precision], cell)
+        def reciprocal(powers: Powers, cutoff: float, fineness: Sum) -> Reciprocal:
+            split, grown = Split(powers, cutoff, fineness.bandwidth), cell * (1.03 if growth else 1)
+            return Reciprocal.for_cell(split, grown, fineness.spline_order, fineness.oversampling)
+
+        def list_radius(coulomb: Reciprocal) -> float:
+            return coulomb.split.cutoff + _SIZE_AND_SKIN - accuracy.slack
+
+        # A longer cutoff means more pairs and fewer waves, at the same error.
+        sums = [reciprocal(((1.0, 1),), accuracy.cutoff + extra / 4, accuracy.coulomb) for extra in range(7)]
+        coulomb = min(sums, key=lambda each: each.cost + _PAIR_COST * list_radius(each) ** 3)
+        cutoffs = (coulomb.split.cutoff + OXYGEN_REACH * (term.sites == OXYGENS) for term in terms)
+        dispersion = tuple(reciprocal(t.powers, c, accuracy.dispersion) for t, c in zip(terms, cutoffs, strict=True))
+
+        radius, volume, widths = list_radius(coulomb), cells.volume(cell), 0.97 * cells.widths(cell)
         # A slab is as dense as the liquid, whatever its mean density.
         density = max(molecules / volume, _LIQUID_DENSITY) * 1.15**growth
-        radius = accuracy.cutoff + _SIZE_AND_SKIN - accuracy.slack
         expected = density * 4 / 3 * np.pi * radius**3
-        search = Search.plan((molecules,), radius + 0.1 + 0.3 * growth, 0.97 * cells.widths(cell), volume)
-        room = search.sized([0], [1.5 * density * volume / np.prod(search.bins)]).room
-        search = search._replace(room=room).or_all_pairs(0.97 * cells.widths(cell))
+        search = Search.plan((molecules,), radius + 0.1 + 0.3 * growth, widths, volume)
+        search = search.sized([0], [1.5 * density * volume / np.prod(search.bins)]).or_all_pairs(widths)
         slots = 4 * round((expected + 2.5 * expected ** (1 / 3)) / 4) - 1
-
-        def reciprocal(powers: Powers, cutoff: float, fineness: Sum) -> Reciprocal:
-            grown = cell * (1.03 if growth else 1)
-            return Reciprocal.for_cell(
-                Split(powers, cutoff, fineness.bandwidth), grown, fineness.spline_order, fineness.oversampling
-            )
-
-        return cls(
-            search._replace(slots=(slots,)),
-            reciprocal(((1.0, 1),), accuracy.cutoff, accuracy.coulomb),
-            tuple(
-                reciprocal(term.powers, accuracy.cutoff + OXYGEN_REACH * (term.sites == OXYGENS), accuracy.dispersion)
-                for term in terms
-            ),
-            growth,
-        )
-
-
-def _balanced(accuracy: Accuracy, cell: np.ndarray) -> Accuracy:
-    """Per molecule, pairs cost as cutoff³ and plane waves as volume / cutoff³. A mesh keeps the short one."""
-    cutoff = max(accuracy.cutoff, round(2 * _BALANCE * cells.volume(cell) ** (1 / 6)) / 2)
-    return accuracy._replace(cutoff=cutoff) if cutoff <= _LONGEST_FOR_WAVES else accuracy
+        return cls(search._replace(slots=(slots,)), coulomb, dispersion, growth)
 
 
 def check_size(name: str, system: System, cell: np.ndarray | None) -> None:

@@ -29,9 +29,12 @@ class WavesAtSites(NamedTuple):
         """The transpose of `sample`."""
         (first, second, third), sites = self.waves, amounts.shape[-1]
         others = lax.optimization_barrier((second[:, None] * third).reshape(-1, sites))
-        weighted = lax.optimization_barrier((amounts[:, None] * first).reshape(-1, sites).T)
-        parts = lax.optimization_barrier(jnp.matmul(others, weighted, precision="highest")).T.reshape(
-            -1, *map(len, self.waves)
+        weighted = (amounts[:, None] * first).reshape(-1, sites)
+        columns = lax.optimization_barrier(jnp.pad(weighted, ((0, -len(weighted) % 8), (0, 0))).T)  # whole SIMD vectors
+        parts = (
+            lax.optimization_barrier(jnp.matmul(others, columns, precision="highest"))
+            .T[: len(weighted)]
+            .reshape(-1, *map(len, self.waves))
         )
         terms = []
         for part, orders in zip(parts, derivatives, strict=True):
