@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from waterorder.core.errors import InputError
 from waterorder.core.provenance import package_fingerprint
-from waterorder.io.models.naming import named
+from waterorder.io.models import calculators
+from waterorder.io.models.naming import is_file, named
 from waterorder.pipeline.job import heard_warnings
 from waterorder.pipeline.ledger import checksum, checksums_in, remembered
 from waterorder.settings.sampling import TRAINED_POTENTIALS
@@ -51,18 +52,25 @@ def potential_checksums(potential: Any) -> list[str]:
     return [*map(checksum, named(potential).files), *arguments]
 
 
-def check_potential(potential: Any) -> None:
-    """Refuse a deep model that cannot be read or does not know water."""
+def is_tried(potential: Any) -> bool:
+    """Whether it is built once before any job. A calculator is not, since it may start another program."""
+    return isinstance(potential, str) and is_file(potential) and not potential.endswith(calculators.SUFFIXES)
+
+
+def check_potential(potential: Any, molecules: int) -> None:
+    """Refuse a model or force field that cannot be read, or cannot take a box of so much water."""
 
     def examine() -> None:
         import numpy as np
 
+        from waterorder.core.system import System
         from waterorder.dynamics.start import start_box
 
-        named(potential).build(*start_box(64, 1.0, 300.0, np.random.default_rng(0)))
+        system = named(potential).constrained(System.water(molecules))
+        named(potential).build(*start_box(molecules, 1.0, 300.0, np.random.default_rng(0)), system=system)
 
-    if isinstance(potential, str) and potential_checksums(potential) and named(potential).fitted:
-        _once(potential_checksums(potential), examine)
+    if is_tried(potential):
+        _once([potential_checksums(potential), molecules], examine)
 
 
 def _once(key: Any, examine: Callable[[], Any]) -> Any:

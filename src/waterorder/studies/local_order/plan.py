@@ -59,7 +59,7 @@ class Plan:
                     f"md: the run at {state.title} would be a chain of {segments} jobs, and the limit is "
                     f"{MAX_SEGMENTS}. Raise md.segment_snapshots."
                 )
-            check_potential(state.potential)
+            check_potential(state.potential, md.molecules)
         for name, replica, entry in settings.supplied():
             self.own[name], self._surveys[name] = entry, (found := surveyed(entry))
             state = State(

@@ -10,15 +10,13 @@ import xarray as xr
 
 from waterorder.core.errors import InputError
 from waterorder.io.frames import read_run, read_water, system_of
-from waterorder.io.models import calculators
 from waterorder.io.models.naming import named
 from waterorder.io.models.recognition import choose, origin_of
 from waterorder.io.trajectories.trajectory import Trajectory
-from waterorder.potentials.description import Description
 from waterorder.potentials.registry import BUILT_IN
 from waterorder.settings.sampling import TRAINED_POTENTIALS
 from waterorder.settings.state import TrajectorySettings
-from waterorder.studies.local_order.inputs import Survey, surveyed
+from waterorder.studies.local_order.inputs import Survey, is_tried, surveyed
 from waterorder.studies.local_order.jobs.pairing import Paths, frames_of
 
 _LEAST_RELAXATION = 0.01  # Å rms: the rounding of a text file
@@ -37,8 +35,9 @@ def survey(entry: TrajectorySettings) -> Survey:
     scalars, thermal, last = _outline(
         read_run(entry.path, frame_spacing=given, keep_others=not pure, **_reading(entry))
     )
-    if potential and potential not in TRAINED_POTENTIALS:
-        _try_potential(named(potential), last.isel(frame=0))
+    if is_tried(potential):
+        system = named(potential).constrained(system_of(last))
+        named(potential).build(last["coordinates"].values[0], last["cell"].values[0], system=system)
     frames, molecules = scalars["source_frame"].values, system_of(last).molecules
     spacing, chosen, numbers = _spacing(entry, scalars), range(len(frames)), {}
     if entry.inherent:
@@ -102,13 +101,6 @@ def _maker(entry: TrajectorySettings) -> str | None:
     if len(origin.candidates) == 1:
         return origin.candidates[0]
     return str(entry.potential) if entry.potential in origin.candidates else None
-
-
-def _try_potential(potential: Description, frame: xr.Dataset) -> None:
-    """A model or force field must be readable and know the frames' atoms. A calculator may start another program."""
-    if potential.files and not potential.name.endswith(calculators.SUFFIXES):
-        system = potential.constrained(system_of(frame))
-        potential.build(frame["coordinates"].values, frame["cell"].values, system=system)
 
 
 def _outline(chunks: Iterable[xr.Dataset]) -> tuple[xr.Dataset, Paths, xr.Dataset]:
