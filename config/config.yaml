@@ -10,13 +10,13 @@ gpu: false  # whether the jobs that run a potential need a GPU
 md:
   molecules: 128
   density_g_cm3: null  # 1.001, or as many molecules of heavy water
-  timestep_fs: null  # 0.5, or 2 for a rigid model
+  timestep_fs: null  # the longest that is safe; or the paper's 0.5 for a flexible model if production_ps is given
   thermostat_time_fs: 100
   beads: 1
   heavy: false
   equilibration_ps: 2.5  # enough only because 128 TTM3-F molecules start from an equilibrated box
-  production_ps: 15
-  snapshot_spacing_fs: null  # 25, or 50 for a rigid model
+  production_ps: null  # 70 below 270 K, 25 below 330 K, and else 15
+  snapshot_spacing_fs: null  # 50; or the paper's 25 for a flexible model if production_ps is given
   segment_snapshots: 300  # per MD job
 
 # States to simulate. An entry stands for every combination of its values:

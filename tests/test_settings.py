@@ -25,7 +25,7 @@ OWN = {"path": __file__, "temperature_k": 300, "frame_spacing_fs": 10}
         ({"md": {"molecules": -3}}, "md.molecules: should be greater than or equal to 2, not -3. The default is 128."),
         ({"md": {"density_g_cm3": 997}}, "md.density_g_cm3: should be less than or equal to 2"),
         ({"md": {"density_g_cm3": float("nan")}}, "md.density_g_cm3"),
-        ({"md": {"snapshot_spacing_fs": 25.2}}, "whole number of time steps. Try 25.5"),
+        ({"md": {"snapshot_spacing_fs": 25.2, "timestep_fs": 0.5}}, "whole number of time steps. Try 25.5"),
         ({"md": None}, "md: should hold keys and values"),
         ({"temperatures_k": [300, 300.0]}, "300 K occurs twice"),
         ({"temperatures_k": []}, "temperatures_k"),
@@ -40,7 +40,7 @@ OWN = {"path": __file__, "temperature_k": 300, "frame_spacing_fs": 10}
         ({"potential": "spce", "md": {"beads": 8}}, "`beads` needs a flexible potential"),
         ({"md": {"timestep_fs": 5}}, "`timestep_fs` of 5 fs would resonate"),
         ({"trajectories": [OWN | {"frames": 650}]}, "Put it in quotes"),
-        ({"md": {"production_ps": 0.1}}, "classify: at 240 K"),
+        ({"md": {"production_ps": 0.1}}, "classify: in the state 240"),
         ({"md": {"segment_snapshots": 1}}, "Raise md.segment_snapshots"),
     ],
 )
@@ -70,8 +70,9 @@ def test_a_message_names_the_keys_of_the_config():
 
 
 def test_states_are_named_by_what_their_entry_gives():
+    md = {"production_ps": 15}
     entry = {"temperature_k": 260, "pressure_bar": [1000, 1], "potential": "tip4p2005", "replica": [1, 2]}
-    plan = Plan(load({"states": [{"temperature_k": 77.0, "name": "glass"}, entry], "temperatures_k": [260]}))
+    plan = Plan(load({"states": [{"temperature_k": 77.0, "name": "glass"}, entry], "temperatures_k": [260], "md": md}))
 
     folders = [state.folder for state in plan.states.values()]
     assert folders == ["glass", "T260", *(f"T260_{p}bar_tip4p2005{r}" for p in (1, 1000) for r in ("", "_r2"))]
@@ -80,6 +81,14 @@ def test_states_are_named_by_what_their_entry_gives():
     assert runs[-1].pressure == 1000
     assert len({run.seed for run in runs}) == 6
     assert list(Plan(load({"states": [{"temperature_k": 280}]})).states) == ["280"]
+
+
+def test_a_run_of_no_given_length_is_longer_when_cold_and_one_of_a_given_length_is_sampled_as_in_the_paper():
+    given = Plan(load({"md": {"production_ps": 15}}))
+
+    assert Plan(load({})).runs == {"240": (1400, 50), "300": (500, 50), "360": (300, 50)}
+    assert set(given.runs.values()) == {(600, 25)}
+    assert given.md_task("240", "production", "0000").timestep_fs == 0.5
 
 
 def test_heavy_water_keeps_the_size_of_the_box():
@@ -116,7 +125,11 @@ def test_the_default_cells_keep_the_windows_that_the_runs_resolve(spacing, windo
 
 @pytest.mark.parametrize(
     ("config", "scored"),
-    [({}, True), ({"md": {"production_ps": 75}}, False), ({"md": {"production_ps": 75}, "seed": 2}, True)],
+    [
+        ({}, True),
+        ({"md": {"production_ps": 75}}, False),
+        ({"md": {"production_ps": 75}, "seed": 2}, True),
+    ],
 )
 def test_the_shipped_network_is_never_tested_on_its_own_training_run(config, scored):
     assert ("shipped" in OrderPlan(Plan(load(config))).models) == scored

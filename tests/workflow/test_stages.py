@@ -89,8 +89,8 @@ def card(path):
     return [found["training_frames"], found["threshold_angstrom2"], found["validation_accuracy"]]
 
 
-def molecule_after_100_fs(path):
-    return xr.load_dataset(path)["centres"].values[0, 0]
+def separation_after_100_fs(path):
+    return np.subtract(*xr.load_dataset(path)["centres"].values[0, :2])
 
 
 def minima(path):
@@ -107,7 +107,7 @@ PROBES = {
         "label": ("deep/labelled/T300_rho1/0000.nc", labels, 0.02),
         "data": ("deep/data/main.nc", labels, 0.02),
         "fit": ("deep/fits/full.nc", scores, 0.1),
-        "validation": ("validation/runs/qtip4pf/liquid/0001.nc", molecule_after_100_fs, 0.02),
+        "validation": ("validation/runs/qtip4pf/liquid/0001.nc", separation_after_100_fs, 0.02),
     },
     "supplied": {
         "import": ("imported/thermal/T260.nc", first_atoms, 1e-4),
@@ -122,7 +122,7 @@ STORED = {
     "label": (1, [-2.0648, -5.3156, -5.6277, -7.6205, 3.9866]),
     "data": (1, [-2.0648, -5.3156, -5.6277, -7.6205, 3.9866]),
     "fit": (1, [8.0, 3.0, -0.0514, -0.0612]),
-    "validation": (1, [2.3204, 9.8422, 7.3729]),
+    "validation": (1, [-7.6061, 6.0102, 3.0103]),
     "import": (1, [4.78, 7.4132, 1.8343, 4.0422, 6.7981, 1.9418]),
     "graph": (1, [30.0, 0.05, 0.5]),
 }

@@ -17,7 +17,11 @@ _RECORDS = Path(".snakemake/metadata")
 _CODE_HASH, _CHECKSUM = 16, 64  # their lengths
 _DONE = "waterorder_records"  # a file beside them, which says whether version 0.1 began the folder
 # By section and key, the defaults of version 0.1 that decide costly jobs and have changed since.
-_DEFAULTS = {("validation", "timestep_fs"): 0.5, ("validation", "densities_for"): "reference"}
+_DEFAULTS = {
+    ("md", "production_ps"): 15.0,
+    ("validation", "timestep_fs"): 0.5,
+    ("validation", "densities_for"): "reference",
+}
 
 
 def with_released_defaults(config: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from waterorder.settings.section import Section
 METHOD_NAMES = {"lbfgs": "L-BFGS", "cg": "conjugate gradient", "steepest": "steepest descent"}
 TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
 _PAPER_DENSITY = 1.001  # g/cm³
+# Below each temperature, the time in which 128 TTM3-F molecules give errors and a test for two peaks.
+_USUAL_PS = ((270.0, 70.0), (330.0, 25.0), (math.inf, 15.0))
 _HEAVIER = (units.OXYGEN_MASS + 2 * units.DEUTERIUM_MASS) / (units.OXYGEN_MASS + 2 * units.HYDROGEN_MASS)
 
 
@@ -60,17 +62,18 @@ class MdSettings(Section):
     beads: Annotated[int, Field(ge=1, le=1024)] = 1
     heavy: bool = False
     equilibration_ps: NonNegativeFloat = 2.5
-    production_ps: PositiveFloat = 15.0
+    production_ps: PositiveFloat | None = None
     snapshot_spacing_fs: PositiveFloat | None = None
     segment_snapshots: Annotated[int, Field(ge=1)] = 300
 
     def integration(self, potential: Any) -> dict[str, Any]:
         """How any box is run with this potential."""
-        usual = limits.INNER_STEP if potential in TRAINED_POTENTIALS else usual_timestep(named(potential))
+        long = self.production_ps is None and self.beads == 1
+        usual = limits.INNER_STEP if potential in TRAINED_POTENTIALS else usual_timestep(named(potential), long)
         fields = self.model_dump(include={"thermostat_time_fs", "beads", "heavy"})
         density = self.density_g_cm3 or _PAPER_DENSITY * (_HEAVIER if self.heavy else 1)
         timestep = self.timestep_fs or usual
-        if _rigid(potential) and not self.timestep_fs and self.snapshot_spacing_fs:
+        if usual > limits.INNER_STEP and not self.timestep_fs and self.snapshot_spacing_fs:
             timestep = self.snapshot_spacing_fs / math.ceil(self.snapshot_spacing_fs / usual)
         try:
             check_run(Run(NewBox(self.molecules, density), 300, timestep=timestep, beads=self.beads), _rigid(potential))
@@ -80,19 +83,21 @@ class MdSettings(Section):
             raise InputError(f"md: thermostat_time_fs must be above {least:g} at this time step. Try 100.")
         return fields | {"density_g_cm3": density, "timestep_fs": timestep}
 
-    def resolved(self, potential: Any) -> Self:
-        """With no key left to the potential."""
+    def resolved(self, potential: Any, kelvin: float) -> Self:
+        """With no key left to the potential or the temperature."""
         fields = self.integration(potential)
-        spacing = self.snapshot_spacing_fs or (50.0 if _rigid(potential) else 25.0)
+        spacing = self.snapshot_spacing_fs or (50.0 if _rigid(potential) or not self.production_ps else 25.0)
+        usual = next(length for below, length in _USUAL_PS if kelvin < below)
+        length = self.production_ps or math.ceil(round(1000 * usual / spacing, 6)) * spacing / 1000
         for key, value, unit in (
             ("snapshot_spacing_fs", spacing, fields["timestep_fs"]),
             ("equilibration_ps", self.equilibration_ps, spacing / 1000),
-            ("production_ps", self.production_ps, spacing / 1000),
+            ("production_ps", length, spacing / 1000),
         ):
             if not math.isclose(value / unit, round(value / unit)):
                 part, whole = "time steps" if key.endswith("fs") else "snapshot spacings", math.ceil(value / unit)
                 raise InputError(f"md: {key} must be a whole number of {part}. Try {whole * unit:g}.")
-        return self.model_copy(update=fields | {"snapshot_spacing_fs": spacing})
+        return self.model_copy(update=fields | {"snapshot_spacing_fs": spacing, "production_ps": length})
 
     @property
     def spacing(self) -> float:

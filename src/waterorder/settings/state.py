@@ -85,7 +85,7 @@ class StateGroup(Section):
         choices: list[Any] = [self.pressure_bar or [None], self.density_g_cm3 or [None], self.potential or [None]]
         for kelvin, (bar, density, given), replica in product(self.temperature_k, product(*choices), self.replica):
             changes = self.model_dump(include=sizes, exclude_none=True) | {"density_g_cm3": density or md.density_g_cm3}
-            run = md.model_copy(update=changes).resolved(potential := given or usual)
+            run = md.model_copy(update=changes).resolved(potential := given or usual, kelvin)
             state = State(
                 name=self.name or state_name(kelvin, bar, density, given, replica),
                 temperature_k=kelvin,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from waterorder.classify.grid import POOLED
 from waterorder.classify.shipped import SHIPPED, TRAINING_PS, TRAINING_RUN, shipped_model
+from waterorder.core import limits
 from waterorder.core.provenance import seed_for
 from waterorder.pipeline import costs
 from waterorder.settings.state import potential_word, state_name
@@ -45,7 +46,8 @@ class OrderPlan:
         return any(
             {"seed": self.settings.seed, "potential": self.plan.states[name].potential, "molecules": md.molecules}
             == TRAINING_RUN
-            and TRAINING_PS[0] - md.production_ps < md.equilibration_ps < TRAINING_PS[1]
+            and md.timestep_fs == limits.INNER_STEP
+            and TRAINING_PS[0] - (md.production_ps or 0) < md.equilibration_ps < TRAINING_PS[1]
             for name, md in self.plan.md.items()
         )
 

@@ -36,7 +36,7 @@ def read_runs(
                 for chunk in inherent
             ]
         )
-        minima = minima @ np.linalg.solve(relaxed_cells, cells)  # a user's minimiser may have changed the cell
+        minima = minima @ np.linalg.solve(relaxed_cells, cells)[:, None]  # a user's minimiser may change the cell
         runs[name] = QuenchedRun(times, cells, molecules, minima, lsi)
     return runs
 
