@@ -50,7 +50,7 @@ ld-seed=1
 
 def gromacs_run(folder: Path, model: str, kelvin: float, bar: float, ps: float, frames: int) -> tuple[Path, Path]:
     """The xtc and the tpr of a run from GROMACS's own box. A finished run in the folder is not repeated."""
-    folder, rigid = folder / f"{model}_{kelvin:g}_{bar:g}_{ps:g}", RIGID_MODELS[model]
+    folder, rigid = folder / f"{model}_{kelvin:g}_{bar:g}_{ps:g}_{frames}", RIGID_MODELS[model]
     if not (folder / "confout.gro").exists():
         folder.mkdir(parents=True, exist_ok=True)
 

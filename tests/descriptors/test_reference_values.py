@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from waterorder.descriptors import CATALOGUE, FEATURE_SETS, PAPER, compute, describe_frames
+from waterorder import describe
+from waterorder.descriptors import CATALOGUE, FEATURE_SETS, PAPER, compute
 from waterorder.io.frames import water_frames
 
 CASES = ["liquid_ttm3f", "liquid_cubic", "liquid_cubic_quenched", "liquid_triclinic", "ice_Ih", "ice_Ic"]
@@ -27,12 +28,12 @@ def assert_matches(values, table, name):
 def test_every_column_matches(reference, case):
     atoms, table = load(reference, case)
 
-    described = describe_frames(water_frames(atoms.positions[None], atoms.cell.array))
+    described = describe(water_frames(atoms.positions[None], atoms.cell.array))
 
-    assert list(described) == [
+    assert list(CATALOGUE) == [
         name for name in table if name != "molecule" and not name.removeprefix("walk_").isdigit()
     ]
-    for name in described:
+    for name in CATALOGUE:
         assert_matches(described[name].values[0], table, name)
 
 
@@ -51,18 +52,18 @@ def test_each_descriptor_is_the_same_when_asked_for_alone(reference):
 def test_frames_keep_their_scalars_and_each_has_its_own_cell(reference):
     (first, first_table), (second, second_table) = load(reference, "liquid_cubic"), load(reference, "liquid_ttm3f")
     frames = water_frames(
-        np.stack([first.positions, 2 * second.positions]),
-        np.stack([first.cell.array, 2 * second.cell.array]),
+        np.stack([first.positions, 1.1 * second.positions]),
+        np.stack([first.cell.array, 1.1 * second.cell.array]),
         time=[0.0, 25.0],
         converged=[True, False],
     )
 
-    described = describe_frames(frames, PAPER)
+    described = describe(frames, PAPER)
 
-    assert set(described.variables) == {*PAPER, "time", "converged"}
+    assert set(described) == {*PAPER, "time", "converged", "cell", "interfacial", "is_water"}
     assert described.converged.values.tolist() == [True, False]
     assert (described.time.units, described.d5.units) == ("fs", "Å")
-    np.testing.assert_allclose(described.d17, [first_table.d17, 2 * second_table.d17], rtol=1e-8)
+    np.testing.assert_allclose(described.d17, [first_table.d17, 1.1 * second_table.d17], rtol=1e-8)
 
 
 def test_feature_sets_have_the_published_sizes():

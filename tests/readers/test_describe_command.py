@@ -12,7 +12,7 @@ import xarray as xr
 
 import waterorder
 from waterorder.api import per_molecule
-from waterorder.api.molecule_plot import Histogram
+from waterorder.api.molecule_histograms import Histogram
 from waterorder.cli.molecule_table import summary_text
 from waterorder.core.errors import InputError
 from waterorder.io import molecule_files
@@ -85,11 +85,12 @@ def test_an_oxygen_has_values_exactly_while_it_is_water(cubic, hopping, tmp_path
 
 
 def test_the_summary_keeps_flagged_molecules_out_of_the_bulk(hopping, tmp_path):
-    row = run(hopping, tmp_path / "a.csv", "q").splitlines()[-1].split()
+    summary = waterorder.describe(hopping, "q", output=tmp_path / "a.csv")
 
     groups = pd.read_csv(tmp_path / "a.csv").groupby("interfacial")["q"]
-    np.testing.assert_allclose(np.array(row[1::2], float), groups.mean(), atol=1e-5)
-    np.testing.assert_allclose(np.array(row[2::2], float), groups.std(ddof=0), atol=1e-3)
+    np.testing.assert_allclose(summary["mean"][:, 0], groups.mean(), atol=1e-9)
+    np.testing.assert_allclose(summary["sd"][:, 0], groups.std(ddof=0), atol=1e-9)
+    assert f"{groups.mean()[1]:.5f}" in summary_text(summary).splitlines()[-1]
 
 
 def test_histograms_gathered_in_parts_equal_one_of_the_whole():
@@ -125,7 +126,9 @@ def test_all_descriptors_are_drawn(hopping, tmp_path):
     )
 
 
-def test_a_late_failure_in_a_worker_leaves_one_message_and_no_output(sample, save, tmp_path):
+def test_a_late_failure_in_a_worker_leaves_one_message_and_the_frames_before_it_under_another_name(
+    sample, save, tmp_path
+):
     path, output = save("a.xyz", sample.xyz() * 70 + sample.xyz(scale=0.5)), save("a.csv", "earlier")
 
     done = command(path, "--cell", sample.option, "--descriptors", "q", "--threads", 2, "-o", output)
@@ -133,7 +136,9 @@ def test_a_late_failure_in_a_worker_leaves_one_message_and_no_output(sample, sav
     assert done.returncode == 1
     assert "frame 70" in done.stderr
     assert "Traceback" not in done.stderr
-    assert set(tmp_path.iterdir()) == {path, output}
+    assert set(tmp_path.iterdir()) == {path, output, kept := tmp_path / "a.UNFINISHED.csv"}
+    assert str(kept) in done.stderr
+    assert pd.read_csv(kept)["frame"].unique().tolist() == list(range(70))
     assert output.read_text() == "earlier"
 
 

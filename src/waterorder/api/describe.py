@@ -1,18 +1,17 @@
 """Descriptors of any water trajectory: `waterorder.describe`."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from waterorder.api.arguments import Progress, Reading, no_progress, protect, reader_options, recorded_settings
-from waterorder.api.per_molecule import Analysis, Job, Watcher
+from waterorder.api.molecule_delivery import delivered
+from waterorder.api.molecule_histograms import Distributions
+from waterorder.api.quantities import Source, listed
 from waterorder.core.atomic import replacing
-from waterorder.descriptors import compute, resolve
-from waterorder.io.trajectories.trajectory import Frame, Trajectory
+from waterorder.core.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,6 +23,10 @@ def describe(
     *,
     output: str | Path | None = None,
     plot: str | Path | None = None,
+    histograms: str | Path | None = None,
+    partners: bool = False,
+    potential: Any = None,
+    inherent: Any = None,
     threads: int | None = None,
     progress: Progress = no_progress,
     **reading: Unpack[Reading],
@@ -31,37 +34,40 @@ def describe(
     """Descriptors of every water molecule, as variables over (frame, molecule).
 
     `frames` is a path, ASE Atoms, a list of them, an MDAnalysis Universe or AtomGroup, or another function's frames.
-    `descriptors` defaults to all that the input allows. The keywords are the options of `waterorder describe`, where
-    `select` is `--frames`. With `output` the values are streamed to that file, and their summary is returned instead.
+    A list of paths holds runs to compare: their frames follow each other, numbered by `file`. `descriptors` defaults
+    to all that the input allows, apart from `v4`, `ld` and `p_ld`. The keywords are the options of `waterorder
+    describe`, where `select` is `--frames`. With `output` the values are streamed to that file, and their summary is
+    returned instead.
 
     `interfacial` marks molecules at a surface or next to a solute, and `source_index` is each oxygen's index in the
     input. In a frame where an oxygen is not water (`is_water`), its values are NaN. The attribute `found` says what the
     first frame holds.
     """
-    options = reader_options(reading)
-    protect([output, plot], [frames, *options.values()])
-    job = Job.begin(Trajectory(frames, **options), partial(_analysis, descriptors))
-    settings = recorded_settings(trajectory=frames, descriptors=job.analysis.names, **options)
-    watchers: list[Watcher] = []
+    options, names = reader_options(reading), None if descriptors is None else listed(descriptors)
+    several = isinstance(frames, list | tuple) and frames and isinstance(frames[0], str | os.PathLike)
+    runs = frames if several else [frames]
+    protect([output, plot, histograms], [*runs, inherent, *options.values()])
+    if inherent is not None and len(runs) > 1:
+        raise InputError("`inherent` holds the minima of one trajectory. Describe the files one by one.")
+    if histograms and (Path(histograms).suffix != ".csv" or histograms == output):
+        raise InputError(f"Cannot write the histograms to {histograms}: they need a file of their own, ending in .csv.")
+    jobs = []
+    for run in runs:
+        source = Source.of(run, options, potential=potential, inherent=inherent, partners=partners)
+        jobs.append(source.job(names, progress))
+        names = list(jobs[0].names)
+    settings = recorded_settings(trajectory=frames, descriptors=names, partners=partners, inherent=inherent, **options)
+    gathered = Distributions(jobs[0].names, [job.trajectory.name for job in jobs])
     with ExitStack() as stack:
         if plot:
-            from waterorder.api.molecule_plot import Distributions, check_plot_name
+            from waterorder.api.molecule_plot import check_plot_name, draw_distributions
 
-            check_plot_name(Path(plot))
-            picture, distributions = stack.enter_context(replacing(plot)), Distributions(job.analysis.names)
-            watchers.append(distributions.add)
-        result = job.delivered(output, settings, threads, partial(progress, "Describing"), watchers)
-        if plot:
-            distributions.draw(picture, Path(job.trajectory.name).name)
+            check_plot_name(plot)
+        picture, table = (path and stack.enter_context(replacing(path)) for path in (plot, histograms))
+        watch = gathered.add if picture or table else lambda _: None
+        result = delivered(jobs, output, settings | dict(jobs[0].about), threads, progress, "Describing", watch)
+        if picture:
+            draw_distributions(gathered.finished(), picture)
+        if table:
+            gathered.finished().table().to_csv(table, index=False, float_format="%.8g")
     return result
-
-
-def _analysis(descriptors: str | Iterable[str] | None, first: Frame) -> Analysis:
-    names = resolve(descriptors, hydrogens=bool(np.any(first.numbers == 1)), periodic=first.cell is not None)
-    return Analysis(names, partial(_descriptors, names))
-
-
-def _descriptors(
-    names: Sequence[str], oxygens: np.ndarray, hydrogens: np.ndarray | None, cell: np.ndarray | None, _: np.ndarray
-) -> dict[str, np.ndarray]:
-    return compute(oxygens, hydrogens, cell, names)

@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from waterorder.io.molecules import COLUMNS, Described, MoleculeAxis
+from waterorder.api.averages import Averages, ratio, too_short, with_errors
+from waterorder.descriptors import zeta_states
+from waterorder.io.molecules import Described, MoleculeAxis, Numbers
 from waterorder.io.trajectories.snapshot import cell_parameters
+from waterorder.io.trajectories.trajectory import Trajectory
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -15,17 +18,12 @@ GROUPS = ("bulk", "interfacial")
 
 
 class Summary:
-    """A quantity is a descriptor that is a number, or the share of a class, as in "chill_plus: cubic"."""
-
     def __init__(self, names: Sequence[str]) -> None:
-        quantities = [
-            (f"{name}: {label}", "%", row, code) if label else (name, COLUMNS[name].units, row, -1)
-            for row, name in enumerate(names)
-            for code, label in enumerate(COLUMNS[name].labels or [""])
-        ]
-        self._quantities, self._units, self._rows, self._codes = map(np.array, zip(*quantities, strict=True))
-        self._count, self._mean, self._squares = np.zeros((3, len(GROUPS), len(quantities)))
+        self._numbers = Numbers.of(names)
+        self._count, self._mean, self._squares = np.zeros((3, len(GROUPS), len(self._numbers.keys)))
         self._molecules = np.zeros(len(GROUPS), int)
+        self._averages, self._zeta = Averages(), names.index("zeta") if "zeta" in names else None
+        self._zeta_counts = Averages()
         self._axis = MoleculeAxis()
         self._frames = self._unconverged = 0
         self._fewest, self._most = np.inf, 0
@@ -40,37 +38,56 @@ class Summary:
         self._cell_changes |= not np.array_equal(frame.cell, self._first.cell)  # type: ignore[arg-type]
         self._axis.places(frame.source_index)
         self._fewest, self._most = min(self._fewest, len(frame.source_index)), max(self._most, len(frame.source_index))
-        values, classes = frame.values[self._rows], self._codes >= 0
-        values[classes] = 100 * (values[classes] == self._codes[classes, None])
+        values = self._numbers.from_values(frame.values)
+        defined, sums = np.isfinite(values), np.zeros((*self._count.shape, 2))
         for group, members in enumerate((~frame.interfacial, frame.interfacial)):
             if members.any():
-                self._add_group(group, values[:, members])
+                sums[group] = self._add_group(group, values[:, members], defined[:, members])
+        self._averages.add(sums, np.where(frame.interfacial, np.nan, values) if sums[0].any() else values)
+        if self._zeta is not None:
+            zeta = frame.values[self._zeta, ~frame.interfacial]
+            self._zeta_counts.add(
+                np.histogram(zeta[np.isfinite(zeta)], zeta_states.EDGES)[0], frame.values[[self._zeta]]
+            )
 
-    def _add_group(self, group: int, values: np.ndarray) -> None:
-        """Merge means and sums of squared deviations, which unlike plain sums of squares keep their digits."""
+    def _add_group(self, group: int, values: np.ndarray, defined: np.ndarray) -> np.ndarray:
+        """Merge means and sums of squared deviations, which unlike plain sums of squares keep their digits.
+
+        Returns the frame's sums and counts.
+        """
         self._molecules[group] += values.shape[1]
-        defined = np.isfinite(values)
-        count = defined.sum(axis=1)
-        mean = values.sum(axis=1, where=defined) / np.maximum(count, 1)
+        total, count = values.sum(axis=1, where=defined), defined.sum(axis=1)
+        mean = total / np.maximum(count, 1)
         shift, share = mean - self._mean[group], count / np.maximum(count + self._count[group], 1)
         self._squares[group] += ((values - mean[:, None]) ** 2).sum(axis=1, where=defined)
         self._squares[group] += shift**2 * self._count[group] * share
         self._mean[group] += shift * share
         self._count[group] += count
+        return np.column_stack([total, count])
 
-    def dataset(self, source: str) -> "xr.Dataset":
-        """Statistics over (group, quantity). The attributes say in words what was read."""
+    def dataset(self, source: Trajectory) -> "xr.Dataset":
+        """Statistics over (group, quantity), and any two-state fit of the bulk's ζ. The attributes are in words."""
         import xarray as xr
 
-        both, defined = ("group", "quantity"), np.where(self._count, self._count, np.nan)
+        both, errors, needed = ("group", "quantity"), np.full(self._count.shape, np.nan), dict[str, float]()
+        for group, place in np.argwhere(self._squares > 0):
+            found, name = self._averages.measured(ratio, (group, place), place), self._numbers.keys[place]
+            errors[group, place], needed[name] = found.error, max(found.needed, needed.get(name, 0))
         variables = {
             "mean": (both, np.where(self._count, self._mean, np.nan)),
-            "sd": (both, np.sqrt(self._squares / defined)),
+            "error": (both, errors),
+            "sd": (both, np.sqrt(self._squares / np.where(self._count, self._count, np.nan))),
             "undefined": (both, (self._molecules[:, None] - self._count).astype(int)),
             "molecules": ("group", self._molecules),
         }
-        coordinates = {"group": list(GROUPS), "quantity": self._quantities, "unit": ("quantity", self._units)}
-        return xr.Dataset(variables, coordinates, self._in_words(source))
+        coordinates = {"group": list(GROUPS), "quantity": self._numbers.keys, "unit": ("quantity", self._numbers.units)}
+        if self._zeta is not None:
+            fit = self._zeta_counts.measured(zeta_states.two_states, quantity=0)
+            variables |= with_errors("zeta_states", fit, ("parameter",), "1, and Å", "two-state fit of ζ")
+            coordinates["parameter"] = list(zeta_states.States._fields)
+        words = self._in_words(f"{source.name} ({source.format})")
+        words |= {"errors": short[0]} if self._frames > 1 and (short := too_short(needed)) else {}
+        return xr.Dataset(variables, coordinates, words)
 
     def _in_words(self, source: str) -> dict[str, str]:
         first, flagged = self._first, self._molecules[1] / self._molecules.sum()

@@ -1,6 +1,5 @@
 """Low-density probabilities for any water trajectory: `waterorder.predict`, which the command `classify` calls."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,16 +9,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from waterorder.api.arguments import Progress, Reading, no_progress, protect, reader_options, recorded_settings
-from waterorder.api.per_molecule import Analysis, Job, analysed
+from waterorder.api.molecule_delivery import delivered
+from waterorder.api.per_molecule import Analysis, Job, Watcher
 from waterorder.classify import domain
 from waterorder.classify.graph.card import Model
-from waterorder.classify.graph.geometry import Graph, graph_of
+from waterorder.classify.graph.inputs import Graph, graph_of
 from waterorder.classify.shipped import MODELS
 from waterorder.core.errors import InputError
 from waterorder.descriptors import Frame
 from waterorder.io.models.graph_network import read_model
 from waterorder.io.models.recognition import choose, origin_of
-from waterorder.io.molecules import Described
+from waterorder.io.molecules import Described, Found
 from waterorder.io.trajectories.trajectory import Trajectory
 from waterorder.potentials.registry import BUILT_IN
 
@@ -52,13 +52,13 @@ def predict(
     """
     options = reader_options(reading)
     protect([output], [frames, model, *MODELS.values(), *options.values()])
-    trajectory, tally = Trajectory(frames, **options), Tally()
+    trajectory = Trajectory(frames, **options)
     analysis, about = classification(trajectory, model, potential)
     settings = recorded_settings(trajectory=frames, model=model or "shipped", **options)
     settings |= {"card": about["model"], "quench": about["quench"]}
-    job = Job.begin(trajectory, lambda _: analysis)
-    result = job.delivered(output, settings, threads, partial(progress, "Classifying"), [tally.add])
-    return result.assign_attrs(about, warnings=tally.warn())
+    job = Job(trajectory, trajectory, [analysis], about=about)
+    result = delivered([job], output, settings, threads, progress, "Classifying")
+    return result.assign_attrs(warnings="\n".join(analysis.watcher.warnings()))
 
 
 def classification(
@@ -70,16 +70,19 @@ def classification(
     parts = []
     for frame in trajectory.sample(_SAMPLE):
         with suppress(InputError):  # it is reported in its turn, once the frames before it are done
-            parts.append(analysed(frame, _liquid)[2])
+            found = Found.of(frame)
+            parts.append(domain.Liquid.of(_frame(found), found.interfacial))
     liquid = domain.Liquid.pooled(parts)
     if model:
         loaded = read_model(model)
         quench = f"that which {model} learned from"
     else:
         loaded, quench = _shipped(trajectory, potential, liquid)
-    prepare = partial(_prepared, loaded, liquid.misfits(loaded.card.ranges))
+    prepare = partial(
+        _prepared, loaded, liquid.misfits(loaded.card.ranges) | ({"temperature"} if liquid.quenched else set())
+    )
     # A process that has loaded JAX cannot fork its workers.
-    analysis = Analysis(NAMES, prepare, partial(_values, loaded), rehearse=False)
+    analysis = Analysis(NAMES, prepare, partial(_values, loaded), rehearse=False, watcher=_Tally())
     return analysis, {"quench": quench, "model": loaded.card.text()}
 
 
@@ -98,22 +101,13 @@ def _shipped(trajectory: Trajectory, potential: str | None, liquid: domain.Liqui
     return read_model(MODELS[chosen.name]), reason
 
 
-def _liquid(
-    oxygens: np.ndarray, hydrogens: np.ndarray | None, cell: np.ndarray | None, interfacial: np.ndarray
-) -> domain.Liquid:
-    return domain.Liquid.of(Frame(oxygens, hydrogens, cell, domain.NEIGHBOURS), interfacial)
+def _frame(found: Found, neighbours: int = 0) -> Frame:
+    return Frame(found.oxygens, found.hydrogens, found.cell, max(neighbours, domain.NEIGHBOURS))
 
 
-def _prepared(
-    model: Model,
-    misfits: set[str],
-    oxygens: np.ndarray,
-    hydrogens: np.ndarray | None,
-    cell: np.ndarray | None,
-    interfacial: np.ndarray,
-) -> tuple[Graph, np.ndarray]:
-    frame = Frame(oxygens, hydrogens, cell, max(model.neighbours, domain.NEIGHBOURS))
-    return graph_of(frame, model.neighbours), domain.place(frame, interfacial, model.card.ranges, misfits)
+def _prepared(model: Model, misfits: set[str], found: Found) -> tuple[Graph, np.ndarray]:
+    frame = _frame(found, model.neighbours)
+    return graph_of(frame, model.neighbours), domain.place(frame, found.interfacial, model.card.ranges, misfits)
 
 
 def _values(model: Model, frames: Sequence[tuple[Graph, np.ndarray]]) -> Iterator[dict[str, np.ndarray]]:
@@ -124,20 +118,14 @@ def _values(model: Model, frames: Sequence[tuple[Graph, np.ndarray]]) -> Iterato
         yield {"p_ld": 0.5 + 0.5 * np.tanh(prediction["natural"] / 2, dtype=float), "domain": place}
 
 
-class Tally:
-    """Counts the molecules outside a model's domain, in frames whose last values are those of `domain`."""
-
+class _Tally(Watcher):
     def __init__(self) -> None:
         self._counts = np.zeros(len(domain.DOMAINS), int)
         self._without_hydrogens = 0
 
     def add(self, frame: Described) -> None:
-        self._counts += np.bincount(frame.values[-1].astype(int), minlength=len(self._counts))
+        self._counts += np.bincount(frame.values[-1].astype(int), minlength=len(self._counts))  # it comes last
         self._without_hydrogens += 0 if frame.has_hydrogens else len(frame.source_index)
 
-    def warn(self) -> str:
-        """Log the warnings, and return them."""
-        warnings = domain.warnings(self._counts, self._without_hydrogens)
-        for warning in warnings:
-            logging.getLogger("waterorder").warning(warning)
-        return "\n".join(warnings)
+    def warnings(self) -> list[str]:
+        return domain.warnings(self._counts, self._without_hydrogens)

@@ -63,11 +63,16 @@ class Liquid(NamedTuple):
     @classmethod
     def of(cls, frame: Frame, interfacial: Any = False) -> "Liquid":
         chosen = ~(frame.once(_crystalline) | interfacial)
-        return cls(_symptoms(frame)[:, chosen].sum(axis=1), np.count_nonzero(chosen))
+        return cls(_symptoms(frame)[:, chosen].sum(axis=1), int(chosen.sum()))
 
     @classmethod
     def pooled(cls, parts: Collection["Liquid"]) -> "Liquid":
         return cls(sum((part.sums for part in parts), np.zeros(len(SYMPTOMS))), sum(part.molecules for part in parts))
+
+    @property
+    def quenched(self) -> bool:
+        """In a minimum the two shortest hydrogen bonds differ by about 0.03 Å, and in a liquid by 0.06 Å or more."""
+        return self.sums[list(SYMPTOMS).index("first_gap")] < 0.05 * self.molecules
 
     def misfits(self, ranges: Mapping[str, Range], noise: float = _RUN_NOISE) -> set[str]:
         """The reasons for which it is outside these ranges, which may cover only some of the symptoms."""

@@ -1,15 +1,15 @@
 """`waterorder classify`"""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
 import waterorder
+from waterorder.cli.molecule_options import Network, one_core_each
 from waterorder.cli.molecule_table import summary_text
 from waterorder.cli.options import Output, Threads, reads_trajectory
-from waterorder.core.runtime import configure, progress
+from waterorder.core.runtime import progress
 
 
 @reads_trajectory
@@ -22,21 +22,16 @@ def classify(
             metavar="NAME", help="Whose quench to predict, as tip4p2005.  [default: the model that made the frames]"
         ),
     ] = None,
-    model: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="results/order_parameter/model.nc of your own run.  [default: a shipped model]"),
-    ] = None,
+    model: Network = None,
     threads: Threads = None,
     **reading: Any,
 ) -> None:
     """Give each molecule its probability p_ld of being low-density, without a quench.
 
-    The output is .nc, .csv or .extxyz. Its column `domain` marks molecules unlike those that the model learned from.
+    The output is .nc, .csv, .extxyz or .pdb. Its column `domain` marks molecules unlike those that were learned from.
     """
-    configure(threads=1)  # each core takes whole frames
-    os.environ["JAX_PLATFORMS"] = "cpu"  # and its own process, which would otherwise claim a GPU
+    one_core_each()
     summary = waterorder.predict(
         trajectory, model, potential=potential, output=output, threads=threads, progress=progress, **reading
     )
-    del summary.attrs["warnings"]  # they have been logged
     echo(summary_text(summary))

@@ -7,25 +7,15 @@ from waterorder.descriptors.sets import FEATURE_SETS, PAPER
 
 if TYPE_CHECKING:
     from waterorder.descriptors.catalogue import CATALOGUE, Descriptor, resolve
-    from waterorder.descriptors.computing import compute, describe_frames, variables
+    from waterorder.descriptors.computing import compute
     from waterorder.descriptors.frame import Frame
 
-__all__ = [
-    "CATALOGUE",
-    "FEATURE_SETS",
-    "PAPER",
-    "Descriptor",
-    "Frame",
-    "compute",
-    "describe_frames",
-    "resolve",
-    "variables",
-]
+__all__ = ["CATALOGUE", "FEATURE_SETS", "PAPER", "Descriptor", "Frame", "compute", "resolve"]
 
 # Loaded on first use, so that reading the feature sets does not wait for numba.
 _HOMES = {
     **dict.fromkeys(["CATALOGUE", "Descriptor", "resolve"], "catalogue"),
-    **dict.fromkeys(["compute", "describe_frames", "variables"], "computing"),
+    "compute": "computing",
     "Frame": "frame",
 }
 

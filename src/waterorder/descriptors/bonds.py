@@ -60,7 +60,7 @@ def bridge_angles(frame: Frame) -> np.ndarray:
 @helper
 def _points_along(arms: np.ndarray, i: int, x: float, y: float, z: float, length: float) -> bool:
     along = False
-    for h in range(2):
+    for h in range(arms.shape[1]):
         ax, ay, az = arms[i, h, 0], arms[i, h, 1], arms[i, h, 2]
         along |= ax * x + ay * y + az * z > BOND_COSINE * length * np.sqrt(ax * ax + ay * ay + az * az)
     return along
@@ -95,10 +95,10 @@ def _bridge_products(index: np.ndarray, vector: np.ndarray, arms: np.ndarray, pr
             if index[i, k] < 0:
                 break
             closest = np.inf
-            for h in range(4):
-                owner, sign = (i, 1.0) if h < 2 else (index[i, k], -1.0)
+            for h in range(2 * arms.shape[1]):
+                owner, sign = (index[i, k], -1.0) if h & 1 else (i, 1.0)
                 # From the hydrogen: a to its own oxygen, b to the other.
-                ax, ay, az = -arms[owner, h & 1, 0], -arms[owner, h & 1, 1], -arms[owner, h & 1, 2]
+                ax, ay, az = -arms[owner, h >> 1, 0], -arms[owner, h >> 1, 1], -arms[owner, h >> 1, 2]
                 bx, by, bz = ax + sign * vector[i, k, 0], ay + sign * vector[i, k, 1], az + sign * vector[i, k, 2]
                 if bx * bx + by * by + bz * bz < closest:
                     closest = bx * bx + by * by + bz * bz

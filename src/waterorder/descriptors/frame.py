@@ -7,6 +7,7 @@ import numpy as np
 
 from waterorder import neighbours
 from waterorder.core.errors import InputError
+from waterorder.descriptors.partners import Partners
 from waterorder.neighbours import Nearest
 
 Result = TypeVar("Result")
@@ -18,11 +19,17 @@ MOST_NEIGHBOURS = 128  # inside a cutoff; water has 5 within 3.7 Å, and the den
 class Frame:
     """Molecules in a periodic cell, or in a cluster if `cell` is None.
 
-    `oxygens` is (molecule, 3); `arms` is (molecule, 2, 3), the two O-H vectors, or None without hydrogens.
+    `oxygens` is (molecule, 3); `arms` is (molecule, 2, 3), the two O-H vectors, or None without hydrogens. `partners`
+    follow the molecules as if they were more of them; `arms` then has further rows for each, with NaN where unused.
     """
 
     def __init__(
-        self, oxygens: np.ndarray, hydrogens: np.ndarray | None, cell: np.ndarray | None, neighbour_count: int = 0
+        self,
+        oxygens: np.ndarray,
+        hydrogens: np.ndarray | None,
+        cell: np.ndarray | None,
+        neighbour_count: int = 0,
+        partners: Partners | None = None,
     ) -> None:
         self.oxygens = np.array(oxygens, dtype=float, order="C")
         if self.oxygens.ndim != 2 or self.oxygens.shape[1] != 3 or not len(self.oxygens):
@@ -31,6 +38,11 @@ class Frame:
             raise InputError("Some oxygen positions are NaN or infinite.")
         self.cell = None if cell is None else neighbours.compact_cell(cell)
         self.arms = None if hydrogens is None else self._arms(np.asarray(hydrogens, dtype=float))
+        if partners is not None and len(partners.positions):
+            self.oxygens = np.concatenate([self.oxygens, partners.positions])
+            if self.arms is not None:
+                unused = (0, 0), (0, partners.arms.shape[1] - 2), (0, 0)
+                self.arms = np.concatenate([np.pad(self.arms, unused, constant_values=np.nan), partners.arms])
         self._neighbour_count = neighbour_count
         self._nearest: Nearest | None = None
         self._results: dict[tuple[Any, ...], Any] = {}

@@ -6,6 +6,7 @@ from waterorder.core.loops import kernel
 from waterorder.descriptors.frame import Frame
 
 LSI_CUTOFF = 3.7  # Å
+LD_THRESHOLD = 0.13  # Å²: a molecule whose inherent LSI is above this is low-density
 CONTACT = 3.5  # Å: the first minimum of g_OO(r)
 
 

@@ -1,5 +1,7 @@
 """The most compact cell of a lattice, in which the cost of a search does not depend on how skewed the given one is."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from waterorder.core.errors import InputError
@@ -10,6 +12,12 @@ def compact_cell(cell: np.ndarray) -> np.ndarray:
     cell = np.array(cell, dtype=float)
     if cell.shape != (3, 3) or not np.isfinite(cell).all():
         raise InputError(f"A cell must be three finite vectors, not {cell.tolist()}.")
+    return _compact(cell.tobytes()).copy()
+
+
+@lru_cache(16)  # a frame's searches all ask for the same one
+def _compact(numbers: bytes) -> np.ndarray:
+    cell = np.frombuffer(numbers).reshape(3, 3).copy()
     gram = (cell @ cell.T).tolist()
     if abs(np.linalg.det(cell)) <= 1e-12 * (gram[0][0] * gram[1][1] * gram[2][2]) ** 0.5:
         raise InputError(f"The cell {cell.tolist()} has no volume: its three vectors must not lie in a plane.")

@@ -132,7 +132,7 @@ class _Saver:
             identity, *leaves = saved.values()
         if identity != self._identity:
             return fresh
-        found = jax.tree.structure(fresh).unflatten(leaves)
+        found = jax.tree.unflatten(jax.tree.structure(fresh), leaves)
         logger.info("Going on from step %d", found.step)
         return found._replace(step=int(found.step), lowest=float(found.lowest))
 
