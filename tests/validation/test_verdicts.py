@@ -149,6 +149,7 @@ def test_the_two_experiments_agree_with_each_other(outside_data):
         "\ufeffr,g_OO\r\n2.6,1\r\n2.8,2.5\r\n,\r\n",
         'Water at 295 K\n\n"r (Å)";"g(r)"\n2,6;1\n2,8;2,5\n',
         "r (nm)\tg_HH\tg_OO\n0.26\t1.2\t1\n0.28\t0.9\t2.5\n",
+        "g_OO,note,r\n1,rising,2.6\n2.5,peak,2.8\n",
         "r, g_OO, error\n2.6, 1, 0.1\n2.8, 2.5, 0.1\n",
     ],
 )
@@ -164,6 +165,7 @@ def test_a_table_is_read_as_people_save_it(tmp_path, text):
     [
         ("0.26 1\n0.28 2.5\n0.3 1", "Give r in Å"),
         ("r,g\n2.8,2.5\n2.9,n/a", "line 3"),
+        ("r,g\nn/a,0\n2.8,2.5", "line 2"),
         ("2.6 1 1\n2.8 2.5 1", "exceeds 0.5"),
         ("r,g_HH\n2.6,1\n2.8,2.5", "g_OO"),
     ],

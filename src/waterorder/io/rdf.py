@@ -1,6 +1,7 @@
 """A measured g(r) in a text table."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -16,19 +17,21 @@ _LAYOUTS = {
     3: list(_CURVES),
     6: [name + end for name in _CURVES for end in ("", "_error")],
 }
-_NUMBER = re.compile(r"[-+]?[.,]?\d")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def read_rdf(path: str | Path) -> xr.Dataset:
     """Columns are r in Å and g_OO, or r, g_OO, g_OH and g_HH; an error may follow each curve.
 
-    A header that names the pairs may put them in any order, and may give r in nm.
+    A header that names the pairs may put them in any order among other columns, and may give r in nm.
     """
-    header, (r, *columns) = _table(path)
-    named = dict(zip(_names(header[1:], len(columns), path), columns, strict=True))
-    r = r * (10 if re.search(r"(?<![a-z])nm", "".join(header[:1]), re.IGNORECASE) else 1)
-    if not np.isfinite([r, *columns]).all() or not (np.diff(r) > 0).all():
-        raise InputError(f"{path} must hold finite numbers, with a rising r in the first column.")
+    header, rows = _rows(path)
+    places = _columns(header, max(map(len, rows.values())), path)
+    table = np.transpose([_numbers(fields, places.values(), f"{path}, line {line}") for line, fields in rows.items()])
+    named = dict(zip(places, table, strict=True))
+    r = named.pop("r") * (10 if header and re.search(r"(?<![a-z])nm", header[places["r"]], re.IGNORECASE) else 1)
+    if not (np.diff(r) > 0).all():
+        raise InputError(f"{path}: r, in column {places['r'] + 1}, must rise from row to row.")
     if not 2.5 < (peak := r[np.argmax(named["g_oo"])]) < 3.1:
         raise InputError(f"{path}: g_OO peaks at {peak:g}, not near 2.8 Å. Give r in Å, and g_OO as the second column.")
     if any(values.max() > 0.5 for name, values in named.items() if name.endswith("_error")):
@@ -38,45 +41,54 @@ def read_rdf(path: str | Path) -> xr.Dataset:
     return xr.Dataset(variables, {"r": ("r", r, {"units": "angstrom"})})
 
 
-def _table(path: str | Path) -> tuple[list[str], np.ndarray]:
-    """The last line before the numbers, if it has a field for each column, and the columns."""
+def _rows(path: str | Path) -> tuple[list[str], dict[int, list[str]]]:
+    """The last line before the numbers, if it has a field for each column, and the rows by their line."""
     header: list[str] = []
-    rows: list[list[float]] = []
+    rows: dict[int, list[str]] = {}
     for number, line in enumerate(Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
-        fields = _fields(line.partition("#")[0] if rows else line.lstrip("#").partition("#")[0])
-        if not fields:
-            continue
-        if not rows and (line.lstrip().startswith("#") or not all(map(_NUMBER.match, fields[:2])) or not fields[1:]):
+        fields = _fields(line.partition("#")[0] if rows else line.strip().lstrip("#").partition("#")[0])
+        numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
+        if fields and (rows or (2 * numbers >= max(len(fields), 2) and not line.lstrip().startswith("#"))):
+            rows[number] = fields
+        elif fields:
             header = fields
-            continue
-        try:
-            rows.append([float(field.replace(",", ".")) for field in fields])
-            if len(fields) != len(rows[0]):
-                raise ValueError
-        except ValueError:
-            raise InputError(f"{path}, line {number}: '{line[:60]}' is not a whole row of numbers.") from None
     if not rows:
         raise InputError(f"{path} holds no rows of numbers. Save it as plain text in UTF-8.")
-    return header if len(header) == len(rows[0]) else [], np.transpose(rows)
+    return header if len(header) == max(map(len, rows.values())) else [], rows
 
 
 def _fields(line: str) -> list[str]:
     """A comma is a decimal mark only where something else parts the columns."""
     line = line.replace('"', "").strip()
     separator = "[;|]" if re.search("[;|]", line) else r"\s+" if re.search(r"\d\s+[-+]?\d", line) else None
-    parts = re.split(separator or ("," if "," in line else "\t" if "\t" in line else r"\s+(?![(\[])"), line)
-    return [part.strip() for part in parts if part.strip()]
+    parts = re.split(
+        separator or ("," if "," in line else "\t" if "\t" in line else r"\s+(?![(\[])"), line.rstrip(",;")
+    )
+    return [part.strip() for part in parts] if any(parts) else []
 
 
-def _names(header: list[str], count: int, path: str | Path) -> list[str]:
-    names: list[str] = []
-    for field in header:
-        letters = re.sub("[^a-z±σ]", "", field.lower())
-        pair = re.search("oo|oh|ho|hh", letters)
-        curve = f"g_{pair[0].replace('ho', 'oh')}" if pair else "".join(names[-1:])
-        names.append(curve + "_error" * bool(re.search("err|sig|std|sd|unc|^dg|±|σ", letters)))
-    if "g_oo" in names and len(set(names)) == count and set(names) <= set(_LAYOUTS[6]):
-        return names
-    if count not in _LAYOUTS or {"g_oh", "g_hh"} & set(names) - set(_LAYOUTS[count]):
+def _columns(header: list[str], count: int, path: str | Path) -> dict[str, int]:
+    """The place of r and of each curve and error."""
+    places: dict[str, int] = {}
+    curve = ""
+    for place, field in enumerate(header):
+        words = field.lower().replace("_", "").replace("-", "")
+        pair = re.search(r"oo|oh|hh|(?<![a-fh-z])ho", words)
+        doubt = re.search("err|sig|std|sd|unc|^dg|±|σ", words)
+        curve = f"g_{pair[0].replace('ho', 'oh')}" if pair else curve
+        if re.match(r"r\b|r(a|nm)$|dist|radius", words):
+            places.setdefault("r", place)
+        elif pair or (doubt and curve):
+            places.setdefault(curve + "_error" * bool(doubt), place)
+    if "g_oo" in places:
+        return {"r": 0} | places
+    if count - 1 not in _LAYOUTS or curve:
         raise InputError(f"{path} must hold r, then g_OO or g_OO, g_OH and g_HH, all with or all without errors.")
-    return _LAYOUTS[count]
+    return {name: place for place, name in enumerate(["r", *_LAYOUTS[count - 1]])}
+
+
+def _numbers(fields: list[str], places: Collection[int], where: str) -> list[float]:
+    for place in places:
+        if not _NUMBER.fullmatch(text := "".join(fields[place : place + 1])):
+            raise InputError(f"{where}: column {place + 1} holds '{text}', which is not a number.")
+    return [float(fields[place].replace(",", ".")) for place in places]
