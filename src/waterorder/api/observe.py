@@ -16,6 +16,7 @@ from waterorder.api.arguments import (
     recorded_settings,
     require_range,
 )
+from waterorder.api.kinds import Kinds
 from waterorder.api.observed_run import ObservedRun
 from waterorder.core import limits
 from waterorder.core.atomic import replacing
@@ -41,6 +42,7 @@ def observe(
     frame_spacing: float | None = None,
     axes: str | None = None,
     bulk: bool = False,
+    kinds: Any = None,
     viscosity: float | None = None,
     temperature: float | None = None,
     plot: str | Path | None = None,
@@ -60,6 +62,8 @@ def observe(
         raise InputError(f"Cannot write {output}: its name must end in .nc or .csv.")
     if replicas and len(sources) < 2:
         raise InputError("`replicas` needs several trajectories, one for each run.")
+    if replicas and kinds is not None:
+        raise InputError("`kinds` takes the minima of one run, and so does not go with `replicas`.")
     if axes is not None and not (axes and "".join(sorted(axes)) in "xyz xz"):
         raise InputError(f"`axes` takes some of x, y and z, as in `axes=xy`, and not '{axes}'.")
     if frame_spacing is not None:
@@ -69,13 +73,17 @@ def observe(
 
         molecule_plot.check_plot_name(Path(plot))
     fluidity = _fluidity(viscosity, temperature)
-    protect([output, plot], [*sources, *options.values()])
+    protect([output, plot], [*sources, kinds, *options.values()])
 
     trajectories = [Trajectory(source, **options) for source in (sources if replicas else [frames])]
     total = sum(each.count() for each in trajectories) if all(each.quick_to_count for each in trajectories) else None
     with progress("Observing", total) as advance:
-        timelines = [Timeline(each, frame_spacing) for each in trajectories]
-        results = _results(timelines, axes, bulk, fluidity, advance).assign_attrs(stamp(settings))
+        filling, labels = Filling(), None if kinds is None else Kinds(Trajectory(kinds, keep_repeats=True))
+        runs = [ObservedRun(Timeline(each, frame_spacing), filling, labels) for each in trajectories]
+        samples, notes = _sampled(runs, advance)
+    why_not_bulk = None if bulk and all(runs[0].first.periodic) else filling.why_not_bulk()
+    axes = "".join(sorted(axes)) if axes else filling.open_axes() if why_not_bulk else "xyz"
+    results = _results(runs, samples, notes, why_not_bulk, axes, fluidity).assign_attrs(stamp(settings))
     if output and not results.data_vars:
         raise InputError(f"{trajectories[0].name} gives none of the properties.\n{results.attrs['notes']}")
     if output and Path(output).suffix == ".nc":
@@ -98,27 +106,29 @@ def _fluidity(viscosity: float | None, temperature: float | None) -> float | Non
     return temperature / viscosity
 
 
-def _results(
-    timelines: Sequence[Timeline],
-    axes: str | None,
-    bulk: bool,
-    fluidity: float | None,
-    advance: Callable[[float], None],
-) -> xr.Dataset:
-    filling, runs, sampled, notes = Filling(), list[ObservedRun](), list[Samples](), list[str]()
-    for timeline in timelines:
-        runs.append(run := ObservedRun(timeline, filling))
+def _sampled(runs: Sequence[ObservedRun], advance: Callable[[float], None]) -> tuple[Samples, list[str]]:
+    sampled, notes = [], []
+    for run in runs:
         sampler = Sampler()
         for moment in run.moments(advance):
             if run.frames == 1 and not np.array_equal(np.sort(run.first.masses), np.sort(runs[0].first.masses)):
                 raise InputError(f"{run.first.where} has other atoms than {runs[0].first.where}, so it is no replica.")
             sampler.add(moment)
         sampled.append(sampler.samples())
-        notes += [f"{timeline.trajectory.name}: " * (len(timelines) > 1) + note for note in run.notes] + sampler.notes
-    samples, first = sampled[0] if len(runs) == 1 else pool(sampled), runs[0].first
+        notes += [f"{run.name}: " * (len(runs) > 1) + note for note in run.notes] + sampler.notes
+    return sampled[0] if len(runs) == 1 else pool(sampled), notes
 
-    why_not_bulk = None if bulk and all(first.periodic) else filling.why_not_bulk()
-    axes = "".join(sorted(axes)) if axes else filling.open_axes() if why_not_bulk else "xyz"
+
+def _results(
+    runs: Sequence[ObservedRun],
+    samples: Samples,
+    notes: list[str],
+    why_not_bulk: str | None,
+    axes: str,
+    fluidity: float | None,
+) -> xr.Dataset:
+    """The summary of the samples, less what would be wrong for this system."""
+    first = runs[0].first
     left_out = list(_BULK_ONLY) if why_not_bulk else []
     if not all(first.periodic):
         left_out.append("density")

@@ -23,7 +23,7 @@ class _Panel(NamedTuple):
 _PANELS = (
     _Panel({"g_oo": "O-O", "g_oh": "O-H", "g_hh": "H-H"}, "r (Å)", "g(r)"),
     _Panel({"s_oo": "all", "s_oo_ld": "low-density", "s_oo_hd": "high-density"}, "k (Å⁻¹)", "S(k) of the oxygens"),
-    _Panel({"msd": ""}, "lag (ps)", "mean squared displacement along {axes} (Å²)", "log"),
+    _Panel({"msd": ""}, "lag (ps)", "MSD along {axes} (Å²)", "log"),
     _Panel({"vdos": ""}, "wavenumber (cm⁻¹)", "vibrational density of states (cm)"),
 )
 
@@ -46,6 +46,10 @@ def draw(results: xr.Dataset, path: Path) -> None:
             lags = float(results["diffusion_fit_start"]), float(results["diffusion_fit_end"])
             axes.axvspan(*lags, color=_COLOURS[1], alpha=0.15, linewidth=0, label="fitted for D")
         axes.set(xlabel=panel.x, ylabel=panel.y.format(**results.attrs), xscale=panel.scale, yscale=panel.scale)
+        if panel.scale == "log":
+            for axis in axes.xaxis, axes.yaxis:
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter("")
         axes.spines[["top", "right"]].set_visible(False)
         if axes.get_legend_handles_labels()[0]:
             axes.legend(frameon=False)

@@ -22,6 +22,9 @@ def observe(
         str | None, Option(metavar="xy", help="Along which to measure D.  [default: all that the water can travel]")
     ] = None,
     bulk: Annotated[bool, Option("--bulk", help="It is one phase despite its voids, as in a hot fluid.")] = False,
+    kinds: Annotated[
+        Path | None, Option(metavar="MINIMA", help="What `quench` made of the frames, for the S(k) of each kind.")
+    ] = None,
     viscosity: Annotated[
         float | None, Option(help="The model's, in mPa s, to correct D for size.  [default: estimated from D]")
     ] = None,

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from waterorder.core.series import Sums
-from waterorder.observables.blocks import Evidence, Samples, Variables, part_of
+from waterorder.observables.blocks import Evidence, Samples, Variables
 from waterorder.observables.moment import Moment
 from waterorder.observables.motion import lattice_of
 
@@ -17,6 +17,7 @@ CURVES = ("s_oo", "s_oo_ld", "s_oo_hd")
 WIDTH = 0.05  # 1/Å, of a bin
 BINS = 160
 _ORDERS = 12  # drawn along each direction of an axis in each frame
+_FEWEST_FILLED = 16  # rows with labels. With fewer, empty blocks would be counted.
 _BATCH = 2048  # molecules
 _CLOSEST = 200.0  # fs between the frames that are used: closer ones add little
 
@@ -31,7 +32,7 @@ class Waves:
     def add(self, moment: Moment) -> None:
         elapsed, self._tick = (moment.tick - self._tick) * (moment.stretch.spacing or 0), moment.tick
         self._waited += elapsed if elapsed > 0 else np.inf
-        if moment.cell is None or self._waited < 0.999 * _CLOSEST:
+        if moment.cell is None or (self._waited < 0.999 * _CLOSEST and moment.low_density is None):
             return
         self._waited, (cell, inverse, _, volume) = 0.0, lattice_of(moment.cell)
         highest = (BINS * WIDTH * np.linalg.norm(cell, axis=1) / (2 * np.pi)).astype(int)
@@ -59,7 +60,9 @@ class Waves:
             groups, amplitudes = [fractions, *groups], [amplitudes[0] + amplitudes[1], *amplitudes]
         count = binned(1.0)
         powers = [(binned(abs(each) ** 2), len(group) * count) for each, group in zip(amplitudes, groups, strict=True)]
-        self._sums.add(np.array([(binned(lengths), count), *powers]))
+        row = np.zeros((1 + len(CURVES), 2, BINS))
+        row[: 1 + len(powers)] = (binned(lengths), count), *powers
+        self._sums.add(row)
 
     def samples(self) -> Samples:
         return {"waves": np.array(self._sums.rows)} if self._sums.rows else {}
@@ -99,6 +102,8 @@ def structure_factors(evidence: Evidence) -> Iterator[Variables]:
     rows = rows[..., rows[:, 0, 1].sum(axis=0) > 0]
     lengths, counts = rows[:, 0].sum(axis=0)
     yield {"k": ("k", lengths / counts, {"units": "1/angstrom"})}
-    found = evidence.estimate("waves", lambda total: total[1:, 0] / total[1:, 1], rows)
-    for row, name in enumerate(CURVES[: len(found.value)]):
-        yield evidence.variables(name, part_of(found, row), "1", "k")
+    for row, name in enumerate(CURVES, 1):
+        if (filled := rows[:, row].any(axis=(1, 2))).any():
+            own = rows[:, row] if filled.sum() >= _FEWEST_FILLED else rows[filled, row]
+            found = evidence.estimate("waves", lambda total: total[0] / total[1], own)
+            yield evidence.variables(name, found, "1", "k")
