@@ -1,8 +1,9 @@
-"""All of `observe` beside g(r) alone by MDAnalysis and by freud, on one core: python benchmarks/observe.py"""
+"""All of `observe` beside g(r) alone by MDAnalysis and freud, and S(k) alone by freud: python benchmarks/observe.py"""
 
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 from kernels import liquid  # isort: skip (it sets the threads, so it comes first)
@@ -38,17 +39,31 @@ def by_freud(frames: np.ndarray, cell: np.ndarray, reach: float) -> None:
             curve.compute((box, points), others, reset=False)
 
 
+def waves_by_freud(frames: np.ndarray, cell: np.ndarray) -> None:
+    """With as many wave vectors as we draw in a frame."""
+    box, curve = freud.Box.from_matrix(cell), freud.diffraction.StaticStructureFactorDirect(160, 8, 0, 8000)
+    for positions in frames:
+        curve.compute((box, box.wrap(positions[::3])), reset=False)
+
+
 warnings.simplefilter("ignore")
 freud.set_num_threads(1)
-print("| molecules | ours, everything (ms per frame) | MDAnalysis, g(r) | freud, g(r) |\n|---|---|---|---|")
+print(
+    "| molecules | frames apart (fs) | ours, everything (ms per frame) | MDAnalysis, g(r) | freud, g(r) | freud, S(k) |"
+)
+print("|---|---|---|---|---|---|")
 for molecules, count in (128, 1000), (4096, 40):
     positions, cell = liquid(molecules)
     frames = positions + np.random.default_rng(0).normal(0, 0.002, (count, *positions.shape)).cumsum(axis=0)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "run.nc")
-        write_frames(water_frames(frames, cell, time=4.0 * np.arange(count)), path, {})
-        reach = float(observe(path, select=":8")["r"][-1])
-        few = count // 20
-        ours = per_frame(count, observe, path)
-        theirs = per_frame(few, by_mdanalysis, path, reach, few), per_frame(few, by_freud, frames[:few], cell, reach)
-    print(f"| {molecules} | {ours:.2f} | {theirs[0]:.1f} | {theirs[1]:.1f} |", flush=True)
+        path, few = Path(folder, "run.nc"), count // 20
+        write_frames(water_frames(frames, cell), path, {})
+        reach = float(observe(path, frame_spacing=4, select=":8")["r"][-1])
+        theirs = (
+            per_frame(few, by_mdanalysis, path, reach, few),
+            per_frame(few, by_freud, frames[:few], cell, reach),
+            per_frame(few, waves_by_freud, frames[:few], cell),
+        )
+        for spacing in 4, 1000:  # close frames give the spectrum, and distant ones S(k) in every frame
+            ours = per_frame(count, partial(observe, frame_spacing=spacing), path)
+            print(f"| {molecules} | {spacing} | {ours:.2f} |", *(f"{cost:.1f} |" for cost in theirs), flush=True)

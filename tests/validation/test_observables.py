@@ -215,17 +215,16 @@ def test_a_drift_is_told_from_a_random_walk():
     assert np.mean(abs(rates - 0.3) < COVERAGE * errors) > 0.9
 
 
-def test_segments_that_version_0_1_stored_are_one_run():
+def test_segments_are_one_run_whether_version_0_1_stored_them_or_they_were_thinned():
     rng, time = np.random.default_rng(0), 200.0 * np.arange(90)
-    centres, power = walk(rng, 90, 10), rng.random((3, 5, 8, len(spectrum.WAVENUMBERS)))
-    parts = [
-        {"centres": centres[span], "centre_spacing": np.array([200.0]), "time": time[span], "power": rows}
-        for span, rows in zip(np.split(np.arange(90), 3), power, strict=True)
-    ]
-    results = summarise(join([{}, *parts]))
+    centres, power = 9 + walk(rng, 90, 11), rng.random((5, 8, len(spectrum.WAVENUMBERS)))
+    own = centres - centres.mean(axis=1, keepdims=True)
+    old = {"centres": centres[:30], "centre_spacing": np.array([200.0]), "time": time[:30], "power": power}
+    new = {"centres": own[30:70, ::4], "centre_time": time[30:70], "power": power[:, 0]}
+    results = summarise(join([{}, old, new, {"centres": own[70:], "centre_time": time[70:]}]))
 
-    assert results["diffusion_so_far"].equals(of_paths(centres)["diffusion_so_far"])
-    assert np.corrcoef(results["vdos"], power.sum(axis=(0, 1, 2)))[0, 1] == pytest.approx(1)
+    assert results["msd"].values == pytest.approx(of_paths(own[:, ::4])["msd"].values)
+    assert np.corrcoef(results["vdos"], power.sum(axis=(0, 1)) + power[:, 0].sum(axis=0))[0, 1] == pytest.approx(1)
 
 
 def test_replicas_that_disagree_widen_the_error():

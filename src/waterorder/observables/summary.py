@@ -13,15 +13,21 @@ from waterorder.observables.paths import renewal_time
 def join(parts: Sequence[Samples]) -> Samples:
     """The samples of consecutive segments as those of one run."""
     parts = [_upgraded(part) for part in parts]
+    fewest = min((part["centres"].shape[1] for part in parts if "centres" in part), default=0)
+    for part in (part for part in parts if "centres" in part):  # a long one follows every 2nd or 4th molecule
+        part["centres"] = part["centres"][:, :: 2 ** round(np.log2(part["centres"].shape[1] / fewest))]
     names = dict.fromkeys(name for part in parts for name in part)
     return {name: np.concatenate([part[name] for part in parts if name in part]) for name in names}
 
 
 def _upgraded(part: Samples) -> Samples:
-    """Version 0.1 stored no times of the paths' own, and the spectrum apart for several groups of molecules."""
+    """A copy. Version 0.1 kept the paths' drift and not their times, and the spectrum by groups of molecules."""
+    part = dict(part)
     if "centre_spacing" in part:
-        part = part | {"centre_time": part["time"]}
-    return part | {"power": part["power"].sum(axis=1)} if np.ndim(part.get("power", 0)) == 3 else part
+        part |= {"centres": part["centres"] - part["centres"].mean(axis=1, keepdims=True), "centre_time": part["time"]}
+    if np.ndim(part.get("power", 0)) == 3:
+        part["power"] = part["power"].sum(axis=1)
+    return part
 
 
 def pool(runs: Sequence[Samples]) -> Samples:
@@ -29,9 +35,6 @@ def pool(runs: Sequence[Samples]) -> Samples:
     numbers = [
         {f"{name}_run": np.full(len(rows), number) for name, rows in run.items()} for number, run in enumerate(runs)
     ]
-    if all("centres" in run for run in runs):  # long runs follow only every second or fourth molecule
-        fewest = min(run["centres"].shape[1] for run in runs)
-        runs = [run | {"centres": run["centres"][:, :fewest]} for run in runs]
     return join(runs) | join(numbers)
 
 
