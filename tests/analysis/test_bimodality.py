@@ -29,9 +29,17 @@ def test_a_shallow_valley_is_found_where_it_is(wandering):
 
     assert found.verdict == "two peaks"
     assert found.place == pytest.approx(2.4, abs=0.3)
-    short = valley_test(values[:100], memory=5)
+    short = valley_test(values, memory=50)
     assert short.verdict == "too few data"
     assert short.length_needed > 1
+    assert short.apparent
+
+
+def test_one_peak_seldom_appears_as_two_in_a_run_too_short_to_test(wandering):
+    rng = np.random.default_rng(0)
+    found = [valley_test(wandering(rng, (60, 128), 10), memory=10) for _ in range(50)]
+    assert {valley.verdict for valley in found} == {"too few data"}
+    assert sum(valley.apparent for valley in found) <= 2
 
 
 def test_the_lsi_jumps_when_the_fifth_neighbour_crosses_the_cutoff():

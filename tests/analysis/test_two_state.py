@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import ndtr
 
-from waterorder.core.series import Measured
+from waterorder.core.series import Measured, allowance
 from waterorder.core.units import BOLTZMANN
 from waterorder.settings.classifiers import TwoStateSettings
 from waterorder.studies.local_order.analysis import published
@@ -63,7 +63,7 @@ def test_errors_match_the_scatter_between_runs_even_when_frames_repeat():
     rng = np.random.default_rng(0)
     runs = [np.repeat(mixture(rng, 0.3, 128)[:100], 2, axis=0) for _ in range(30)]
     values, errors = np.transpose([landscape(lsi).delta[:2] for lsi in runs])
-    assert errors.mean() == pytest.approx(1.1 * values.std(ddof=1), rel=0.35)
+    assert errors.mean() == pytest.approx(allowance(8) * values.std(ddof=1), rel=0.35)
 
 
 @pytest.mark.parametrize(

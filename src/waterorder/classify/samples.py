@@ -35,7 +35,6 @@ class Splitting(NamedTuple):
     validation_fraction: float
     test_fraction: float
     gap_fs: float
-    block_fs: float = 0
 
     def stretches(self, run: Labelled) -> Stretches:
         fractions = self.validation_fraction, self.test_fraction

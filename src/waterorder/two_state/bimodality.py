@@ -9,6 +9,7 @@ from waterorder.core.series import mean
 LEVEL = 0.01  # the p-value under which there are two peaks
 TWO_PEAKS, WEAK_DIP, ONE_PEAK, TOO_SHORT = "two peaks", "dip within noise", "one peak", "too few data"
 _FEWEST_SAMPLES = 50
+_VISIBLE = 2.5  # standard errors between eighths of the frames, which ignore any slower change
 _BINS, _WINDOWS = 200, (2, 4, 8, 16)  # over nearly the whole range of the values; in bins
 
 
@@ -22,6 +23,7 @@ class Valley(NamedTuple):
     blocks: int = 0
     length_needed: float = np.nan  # for a verdict, as a multiple of the present length
     p_value: float = np.nan
+    apparent: bool = False  # whether to quote values that need two peaks, which a run may be too short to prove
 
     @property
     def verdict(self) -> str:
@@ -45,15 +47,19 @@ def valley_test(values: np.ndarray, memory: float = 0) -> Valley:
     _, width, starts = max(_likeliest_valley(counts, width) for width in _WINDOWS)
     windows = [(edges[start], edges[start + width]) for start in starts]
     left, middle, right = (np.where(known, (low <= tested) & (tested < high), np.nan) for low, high in windows)
-    excesses, chances = [mean(peak - middle, memory) for peak in (left, right)], []
+    excesses, chances, visible = [mean(peak - middle, memory) for peak in (left, right)], [], True
     for peak, excess in zip((left, right), excesses, strict=True):
         # A few blocks can agree by chance, so the error is never taken below that of independent samples.
         counting = np.sqrt(max(np.nansum(peak + middle), 1)) / known.sum()
         tail = excess._replace(error=np.maximum(excess.error, counting)).p_value / 2
         chances.append(tail if excess.value > 0 else 1 - tail)
+        visible &= bool(excess.value > _VISIBLE * max(excess.spread / np.sqrt(8), counting))
     depth = 1 - np.nansum(middle) / max(min(np.nansum(left), np.nansum(right)), 1)
     blocks, needed = min(excess.blocks for excess in excesses), np.max([excess.needed for excess in excesses])
-    return Valley._make([*np.mean(windows, axis=1), depth, blocks, needed, np.max(chances)])
+    chance = np.max(chances)
+    return Valley._make(
+        [*np.mean(windows, axis=1), depth, blocks, needed, chance, visible if np.isnan(chance) else chance < LEVEL]
+    )
 
 
 def _likeliest_valley(counts: np.ndarray, width: int) -> tuple[float, int, tuple[int, int, int]]:

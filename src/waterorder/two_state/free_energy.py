@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from waterorder.core.series import Measured, of_sums
 from waterorder.core.units import BOLTZMANN
-from waterorder.two_state.bimodality import TWO_PEAKS, Valley
+from waterorder.two_state.bimodality import Valley
 
 EDGES = np.arange(1001) / 1000  # Å²; the rare larger values count only towards the total
 CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
@@ -62,8 +62,8 @@ class Distribution:
         return of_sums(above_lowest, self._rows, self._memory)
 
     def landscape(self, temperature: float, valley: Valley) -> Landscape | None:
-        """None unless the test found two peaks. A barrier with no sample on it is NaN."""
-        if valley.verdict != TWO_PEAKS or valley.right >= CENTRES[-1]:
+        """None unless two peaks are apparent. A barrier with no sample on it is NaN."""
+        if not valley.apparent or valley.right >= CENTRES[-1]:
             return None
         left, right = np.searchsorted(CENTRES, [valley.left, valley.right])
         top = left + self.density[left : right + 1].argmin()

@@ -67,7 +67,7 @@ def _test(run: Run, variant: Variant) -> dict[str, Any]:
     valley = valley_test(variant.values, run.memory)
     row = {"verdict": valley.verdict, "valley": valley.place, "needed_ps": valley.length_needed * run.length_ps}
     row |= {f"valley_{name}": getattr(valley, name) for name in ("depth", "blocks", "p_value")}
-    modelled = variant.quantity == INHERENT and not variant.window_fs and valley.verdict == TWO_PEAKS
+    modelled = variant.quantity == INHERENT and not variant.window_fs and valley.apparent
     landscape = run.distribution(variant.values).landscape(run.temperature, valley) if modelled else None
     return row | cells("delta_mev", getattr(landscape, "delta", None), 1000)
 

@@ -30,7 +30,7 @@ def write(view: View) -> None:
         "fig10_free_energy",
         _figure(view, table),
         "The free energy above its lowest point, with one standard error shaded where the run gives one. Dots mark the "
-        "minima and the barrier where there are two peaks. The dotted line is the threshold."
+        "minima and the barrier where two peaks are apparent. The dotted line is the threshold."
         + view.paper("This is the paper's Figure 10."),
     )
     found = table.dropna(subset="delta_mev")
@@ -38,7 +38,7 @@ def write(view: View) -> None:
     columns |= {
         f"Barrier out of {kind.upper()} (meV)": shown(found, f"barrier_from_{kind}_mev", 1) for kind in ("hd", "ld")
     }
-    view.table(found, columns, "The minima and the barrier.")
+    view.table(found, columns | {"Test for two peaks": found["verdict"]}, "The minima and the barrier.")
     _populations(view, table[table["delta_mev"].notna() | table["published_n_lsi"].notna()])
     _waits(view, view["table5_waiting_times"].dropna(subset="hd_to_ld_fs"))
 
@@ -53,7 +53,7 @@ def write(view: View) -> None:
         )
     if len(single := table[table["delta_mev"].isna()]):
         chapter.limit(
-            f"No second minimum is established {view.at(single['state'])}, so there is no ΔE, barrier or waiting time. "
+            f"No second minimum is apparent {view.at(single['state'])}, so there is no ΔE, barrier or waiting time. "
             "A longer run could resolve one."
         )
 
