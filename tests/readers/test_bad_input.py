@@ -120,7 +120,7 @@ def test_a_file_cut_anywhere_yields_its_whole_frames(sample, tmp_path, save, cap
 def test_a_broken_number_names_its_frame(sample, save, number):
     broken = sample.xyz().replace(f"{sample.positions[5, 1]:.8f}", number)
 
-    assert "frame 1" in refusal(save("a.xyz", sample.xyz() + broken), cell=sample.option)
+    assert re.search("frame 1.*`select", refusal(save("a.xyz", sample.xyz() + broken), cell=sample.option))
 
 
 @pytest.mark.parametrize(

@@ -38,4 +38,4 @@ def face_gaps(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray) -> n
     usual = abs(pairs.vector @ inverse).sum(axis=0) / 2
     suspect &= crossing < 0.6 * usual
     missing = (usual - crossing)[suspect].sum()
-    return layers * (suspect & (missing > 3.5 * np.sqrt(usual[suspect].sum())))
+    return layers * (suspect & (missing > 2.9 * np.sqrt(usual[suspect].sum())))

@@ -54,6 +54,8 @@ class Frame:
 
     def _unit_hint(self, ratio: float) -> str:
         """What to do about lengths that are `ratio` times what they should be."""
+        if ratio > 1 and self.names[0] == "W":  # Martini's beads lie as far apart in Å as molecules do in bohr
+            return ""
         for unit, size in LENGTH_UNITS.items():
             if abs(ratio * size / self.length_unit - 1) < 0.15 and size != self.length_unit:
                 return f" The unit seems to be {unit}: if so, use `length_unit={unit}`, with any `cell` in Å."

@@ -12,7 +12,7 @@ _SKETCH = 8  # how many atoms are remembered of each frame
 _ALIKE = 0.1  # of the move between two frames: any nearer, and two frames are one
 _RELATED = 2.0  # of that move: a restart's first frame lies no farther from the frame that it writes again
 _UNRELATED = 1.5  # Å rms per axis: frames farther apart are worth keeping, wherever they come from
-_ROUNDING = 0.02  # Å
+_ROUNDING = 0.1  # Å
 _RECENT = 2000  # frames, among which a rounded repeat without a time is sought
 
 Clock = tuple[float, float]  # a time and a step, each 0 if the file has none
@@ -43,11 +43,12 @@ class Repeats:
         clock = frame.scalars.get("time", 0), frame.scalars.get("step", 0)
         timed = "time" in frame.scalars or "step" in frame.scalars
         sketch, behind = frame.positions[self._atoms], bool(self._clocks) and clock <= self._clocks[-1]
-        key = float(self._weights @ frame.positions.ravel()) + (0 if frame.cell is None else frame.cell.trace())
+        cell = frame.cell if all(frame.periodic) else None
+        key = float(self._weights @ frame.positions.ravel()) + (0 if cell is None else cell.trace())
         if behind and self._clocks[0] < self._clocks[-1]:
-            repeat = self._overlaps(sketch, frame.cell, clock)
+            repeat = self._overlaps(sketch, cell, clock)
         else:
-            repeat = behind and self._moving and self._recurs(sketch, frame.cell)
+            repeat = behind and self._moving and self._recurs(sketch, cell)
         if key in self._keys:  # copies of one structure are no run, unless they bear the same time
             repeat, self._diverged = len(self._keys) > 1 or (timed and behind), False
         self._previous = clock
@@ -110,5 +111,5 @@ def _resolved(earlier: Clock, later: Clock) -> bool:
 def _distance(one: np.ndarray, other: np.ndarray, cell: np.ndarray | None) -> float:
     moves = one - other
     if cell is not None:
-        moves = moves - np.rint(moves @ np.linalg.pinv(cell)) @ cell
+        moves = moves - np.rint(moves @ np.linalg.inv(cell)) @ cell
     return float(np.sqrt(np.mean(moves**2)))

@@ -83,8 +83,7 @@ class Trajectory:
     def frames(self, moving: bool = False) -> Iterator[Frame]:
         """A pass that leaves its warnings in `notes`. In frames known to be `moving`, more repeats are found."""
         repeats, self.notes = Repeats(moving), []
-        for place, (index, record) in enumerate(self._selected(self._note)):
-            frame = self._frame(index, record)
+        for place, frame in enumerate(self._loaded()):
             if not place and not frame.whole and frame.cell is not None and all(frame.periodic):
                 self._name_gaps(frame.where, face_gaps(frame.positions, frame.numbers, frame.cell))
             if self._keep_repeats or not repeats.includes(frame):
@@ -94,6 +93,17 @@ class Trajectory:
                 f"{self.name}: {repeats.count} of the frames, from frame {repeats.first} on, repeat earlier ones, as "
                 "after a restart, and are left out."
             )
+
+    def _loaded(self) -> Iterator[Frame]:
+        sound = 0
+        try:
+            for index, record in self._selected(self._note):
+                yield self._frame(index, record)
+                sound = index + 1
+        except InputError as error:
+            if not sound or "`select" in str(error):
+                raise
+            raise InputError(f"{error} Use `select=:{sound}` to read the frames before it.") from error
 
     def _note(self, note: str) -> None:
         self.notes += [note] * (note not in self.notes)
