@@ -6,6 +6,7 @@ FOLDER holds DeePMD-kit's `dp` and `lmp`; without it only our step is timed. For
 waterorder train DATA --recipe paper --fitting 32,16,4,2 --steps 4500 -o MODEL.dp
 """
 
+import dataclasses
 import json
 import os
 import shutil
@@ -22,6 +23,7 @@ os.environ.update(DP_INTRA_OP_PARALLELISM_THREADS="1", DP_INTER_OP_PARALLELISM_T
 
 import ase.io
 import h5py
+import jax
 import numpy as np
 
 from waterorder.core import units
@@ -29,6 +31,7 @@ from waterorder.dynamics.integrators import NoseHooverChain
 from waterorder.dynamics.launch import settled_box
 from waterorder.dynamics.run import NewBox
 from waterorder.dynamics.simulation import Simulation
+from waterorder.io.models.deepmd import plain_model
 from waterorder.io.models.naming import named
 
 ROOM = 300.0
@@ -57,14 +60,12 @@ def run(folder: Path, *command: str | Path) -> str:
 
 
 def compress(model: Path, positions: np.ndarray, cell: np.ndarray, programs: Path, folder: Path) -> None:
-    """`dp compress` wants a training script, and a frame from which to take the range of its tables."""
+    """DeePMD-kit 3.2 needs a training script, and reads one only for a model without the range of its tables."""
     shutil.copyfile(model, folder / "single.dp")
     with h5py.File(folder / "single.dp", "r+") as file:
-        file.attrs["json"] = file.attrs["json"].replace('"float64"', '"float32"')
-        script = {
-            "model": json.loads(file.attrs["json"])["model_def_script"],
-            "learning_rate": {"start_lr": 1e-3, "stop_lr": 1e-4},
-        }
+        tree = json.loads(file.attrs["json"].replace('"float64"', '"float32"'))
+        file.attrs["json"] = json.dumps(tree | {"@variables": {}})
+    script = {"model": tree["model_def_script"], "learning_rate": {"start_lr": 1e-3, "stop_lr": 1e-4}}
     script["training"] = {"numb_steps": 0, "training_data": {"systems": ["frame"], "batch_size": 1}}
     (folder / "script.json").write_text(json.dumps(script))
     (folder / "frame" / "set.000").mkdir(parents=True)
@@ -87,9 +88,11 @@ def lammps(positions: np.ndarray, cell: np.ndarray, steps: int, programs: Path, 
     return 1000 * seconds * busy / steps, float(printed.split("ENERGY ")[-1].split()[0])
 
 
-def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int) -> tuple[float, float]:
-    integrator = NoseHooverChain(0.5, units.BOLTZMANN * ROOM, 100.0)
-    simulation = Simulation(integrator, named(str(model)).build(positions, cell), positions, cell)
+def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int, tables: bool = True) -> tuple[float, float]:
+    integrator, potential = NoseHooverChain(0.5, units.BOLTZMANN * ROOM, 100.0), named(model).build(positions, cell)
+    if not tables:
+        potential = dataclasses.replace(potential, model=jax.tree.map(np.float32, plain_model(model)))
+    simulation = Simulation(integrator, potential, positions, cell)
     energy = float(simulation.frame()["energy"])
     simulation.draw_velocities(ROOM, np.random.default_rng(0))
     simulation.advance(5)
@@ -101,6 +104,8 @@ def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int) -> tu
 def main(model: Path, programs: Path | None = None) -> None:
     box = settled_box(NewBox(64, 0.997), ROOM, np.random.default_rng(0))
     small, edges = box.positions, box.cell
+    networks, tables = (ours(model, small, edges, 100, tables)[0] for tables in (False, True))
+    print(f"192 atoms take {tables:.2f} ms, and {networks / tables:.1f} times that with the networks on every pair.\n")
     print("| atoms | ours (ms) | per atom (µs) | LAMMPS (ms) | ratio | energy difference (meV/atom) |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:

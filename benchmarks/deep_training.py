@@ -23,11 +23,12 @@ import numpy as np
 from waterorder.fitting import paper
 from waterorder.fitting.corpus import prepare
 from waterorder.fitting.data import elements_of, subset
-from waterorder.fitting.recipe import CUTOFF
+from waterorder.fitting.recipe import CUTOFF, SMOOTH_FROM
+from waterorder.fitting.splitting import Parts
 from waterorder.fitting.training import Training
 from waterorder.io.labelled.reading import read_labelled
 
-FITTING = (32, 16, 4, 2)
+DESIGN = paper.DESIGN.changed(fitting=(32, 16, 4, 2))
 FRAMES, STEPS = 200, 500
 # Adam steepens the embeddings as it goes, so they need longer expansions: these after 45,000 steps on SCAN.
 LATE_SIZES = ((48, 80), (96, 80))
@@ -40,7 +41,7 @@ def seconds(action):
 
 
 def ours(corpus, sizes=None, **settings):
-    training = Training(corpus, np.arange(len(corpus)), np.arange(0), steps=10**6, **settings)
+    training = Training(corpus, Parts(*[np.arange(len(corpus))] * 4), steps=10**6, **settings)
     if sizes:
         training.recipe = dataclasses.replace(training.recipe, sizes=sizes)
     training.advance(10)
@@ -50,11 +51,11 @@ def ours(corpus, sizes=None, **settings):
 def theirs(data, programs, elements):
     """The difference between two runs, which leaves out starting up."""
     single = {"precision": "float32", "seed": 1}
-    descriptor = {"type": "se_e2_a", "sel": [46, 92], "rcut": CUTOFF, "rcut_smth": paper.SMOOTH_FROM}
+    descriptor = {"type": "se_e2_a", "sel": [46, 92], "rcut": CUTOFF, "rcut_smth": SMOOTH_FROM}
     model = {
         "type_map": elements,
-        "descriptor": descriptor | single | {"neuron": paper.EMBEDDING, "axis_neuron": paper.AXIS},
-        "fitting_net": single | {"neuron": FITTING},
+        "descriptor": descriptor | single | {"neuron": DESIGN.embedding, "axis_neuron": DESIGN.axis},
+        "fitting_net": single | {"neuron": DESIGN.fitting},
     }
 
     def run(steps):
@@ -76,8 +77,8 @@ def main(data, programs=None):
     corpus = prepare(systems, elements, CUTOFF)
     listing = seconds(lambda: prepare(systems, elements, CUTOFF)) / len(corpus)
     steps = {
-        "`paper`, first steps": ours(corpus, recipe="paper", fitting=FITTING),
-        "`paper`, as after 45,000 steps": ours(corpus, LATE_SIZES, recipe="paper", fitting=FITTING),
+        "`paper`, first steps": ours(corpus, recipe="paper", design=DESIGN),
+        "`paper`, as after 45,000 steps": ours(corpus, LATE_SIZES, recipe="paper", design=DESIGN),
         "`fast`, its own network": ours(corpus, recipe="fast"),
     }
     peer = theirs(Path(data).resolve(), Path(programs).resolve(), elements) if programs else np.nan

@@ -35,7 +35,7 @@ def box():
 def labelled(box):
     """Forty frames of sixteen molecules, labelled by springs and a soft repulsion that need no compiling."""
     frames = [box(seed=seed) for seed in range(40)]
-    energies, forces, virials = map(np.array, zip(*map(springs, frames), strict=True))
+    energies, forces, virials = map(np.array, zip(*map(_springs, frames), strict=True))
     positions, cells = np.array([atoms.positions for atoms in frames]), np.array([atoms.cell for atoms in frames])
     return Labelled("springs", tuple(frames[0].symbols), positions, cells, energies, forces, virials, np.arange(40))
 
@@ -49,7 +49,12 @@ def images(labelled):
     return frames
 
 
-def springs(atoms):
+@pytest.fixture(scope="session")
+def springs():
+    return _springs
+
+
+def _springs(atoms):
     first, second, distance, vector = neighbor_list("ijdD", atoms, 4.0)
     bond = (first // 3 == second // 3) & ((first % 3 == 0) != (second % 3 == 0)) & (distance < 1.5)
     energy = np.where(bond, 22 * (distance - 0.97) ** 2, 0.01 * (4 - distance) ** 3)

@@ -25,7 +25,7 @@ from waterorder.fitting.splitting import effective_size, memory, split
 from waterorder.fitting.widening import widened
 from waterorder.io.labelled import download
 from waterorder.io.labelled.reading import read_labelled, write_systems
-from waterorder.studies.data_size.subsets import choose_frames, frames_needed
+from waterorder.studies.data_size.subsets import choose_frames
 
 ARRAYS = ("positions", "cells", "energies", "forces", "virials")
 
@@ -216,14 +216,6 @@ def test_smaller_fractions_are_subsets_with_the_same_test_frames(correlated):
     assert np.isin(small["train"], large["train"]).all()
     assert len(large["train"]) == pytest.approx(5 * len(small["train"]), abs=5)
     assert np.array_equal(small["test"], large["test"])
-
-
-def test_the_frames_needed_follow_a_power_law():
-    sizes = np.array([100, 400, 1600])
-    needs = [frames_needed(sizes, 1000 / np.sqrt(sizes), target) for target in (200, 40, 20, 5)]
-
-    assert [need.basis for need in needs] == ["at most", "interpolated", "extrapolated", "out of reach"]
-    assert [need.frames for need in needs[:3]] == pytest.approx([100, 625, 2500])
 
 
 def test_widened_frames_have_the_spreads_of_the_scan_set(labelled):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,8 +11,6 @@ import numpy as np
 import pytest
 
 import waterorder
-from waterorder.api.train import train_model
-from waterorder.fitting.corpus import prepare
 
 pytestmark = pytest.mark.skipif(not os.environ.get("DEEPMD_BIN"), reason="needs DeePMD-kit and LAMMPS: set DEEPMD_BIN")
 
@@ -63,25 +62,34 @@ def assert_same(theirs, path, atoms):
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_a_trained_model_runs_in_deepmd_kit_and_lammps(recipe, labelled, box, tmp_path):
-    corpus, atoms = prepare([labelled], ("O", "H"), 6.0), box(seed=5)
-    path = tmp_path / "model.dp"
-    train_model(corpus, np.arange(len(corpus)), np.arange(0), path, recipe=recipe, steps=1000, fitting=(16, 16, 4))
+    path, atoms = tmp_path / "model.dp", box(seed=5)
+    waterorder.train(labelled, output=path, recipe=recipe, steps=1000, fitting=(16, 16, 4), probe=False)
     atoms.calc = waterorder.calculator(path)
     fast = atoms.get_forces()
 
-    run(tmp_path, "dp", "convert-backend", "model.dp", "model.pb")
+    run(tmp_path, "dp", "convert-backend", "model.dp", "water.pb")
 
-    assert_same(in_deepmd(tmp_path, "model.pb", atoms), path, atoms)
-    assert np.sqrt(np.mean((in_lammps(tmp_path, "model.pb", atoms) - fast) ** 2)) < 1e-3
+    assert_same(in_deepmd(tmp_path, "water.pb", atoms), path, atoms)
+    assert np.sqrt(np.mean((in_lammps(tmp_path, "water.pb", atoms) - fast) ** 2)) < 1e-3
+
+    manual = (Path(__file__).parents[2] / "docs" / "deep-potential.md").read_text()
+    run(
+        tmp_path,
+        "python",
+        "-c",
+        re.search(r"```python\n([^`]*GraphDef[^`]*)```", manual)[1],
+    )
+    run(tmp_path, "dp", "compress", "-i", "water.pb", "-o", "compressed.pb")
+    assert np.sqrt(np.mean((in_lammps(tmp_path, "compressed.pb", atoms) - fast) ** 2)) < 1e-3
 
 
-def test_a_model_trained_by_deepmd_kit_runs_here(labelled, write_deepmd, box, tmp_path):
+def test_a_model_trained_by_deepmd_kit_runs_here(labelled, write_deepmd, box, tmp_path, monkeypatch):
     descriptor = {"type": "se_e2_a", "sel": [50, 100], "rcut": 5.5, "rcut_smth": 2.0, "axis_neuron": 4}
     settings = {
         "model": {
             "type_map": ["O", "H"],
             "descriptor": descriptor | {"neuron": [2, 4, 4, 8], "type_one_side": True, "resnet_dt": True},
-            "fitting_net": {"neuron": [12, 12]},
+            "fitting_net": {"neuron": [12, 24, 24]},
         },
         "learning_rate": {"type": "exp", "start_lr": 1e-2, "stop_lr": 1e-3, "decay_steps": 10},
         "training": {"training_data": {"systems": [str(write_deepmd(labelled, tmp_path / "data"))]}, "numb_steps": 100},
@@ -91,6 +99,6 @@ def test_a_model_trained_by_deepmd_kit_runs_here(labelled, write_deepmd, box, tm
 
     run(tmp_path, "dp", "train", "input.json", "--skip-neighbor-stat")
     run(tmp_path, "dp", "freeze", "-o", "model.pb")
-    run(tmp_path, "dp", "convert-backend", "model.pb", "model.dp")
+    monkeypatch.setenv("PATH", os.environ["DEEPMD_BIN"], prepend=os.pathsep)
 
-    assert_same(in_deepmd(tmp_path, "model.pb", atoms), tmp_path / "model.dp", atoms)
+    assert_same(in_deepmd(tmp_path, "model.pb", atoms), tmp_path / "model.pb", atoms)

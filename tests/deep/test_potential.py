@@ -1,6 +1,7 @@
 """DeepPot-SE against DeePMD-kit's numbers, its symmetries, and its neighbour list."""
 
 import dataclasses
+import itertools
 import json
 import shutil
 
@@ -12,10 +13,12 @@ import pytest
 
 from waterorder.core.cell import volume, widths
 from waterorder.core.errors import InputError, SimulationError
-from waterorder.io.models.dp import read_model, write_model
+from waterorder.io.models.dp import read_model
+from waterorder.io.models.dp_writing import write_model
 from waterorder.neighbours import within
 from waterorder.potentials import deep
 from waterorder.potentials.deep.model import DeepModel, Layer, forward, select
+from waterorder.potentials.deep.pieces import PiecewiseModel
 from waterorder.potentials.evaluator import Evaluator
 from waterorder.potentials.search import Search
 
@@ -60,6 +63,49 @@ def test_it_gives_deepmd_kits_stored_answers_for_our_own_frames(reference, model
     assert found.energy == pytest.approx(atoms.get_potential_energy(), abs=tolerance, rel=0)
     assert found.forces == pytest.approx(atoms.get_forces(), abs=tolerance)
     assert found.virial == pytest.approx(atoms.info["virial"].reshape(3, 3), abs=3 * tolerance)
+
+
+def test_steep_embeddings_are_tabulated_in_pieces_at_the_same_accuracy(model, box):
+    first, *rest = model.embeddings
+    steep, atoms = dataclasses.replace(model, embeddings=(first._replace(weights=40 * first.weights), *rest)), box()
+
+    exact, quick = (field(steep, atoms, precision) for precision in ("double", "single"))
+
+    assert isinstance(evaluator(steep, atoms).potential.model, PiecewiseModel)
+    assert np.std(quick.forces - exact.forces) < 5e-4 * exact.forces.std()
+    assert quick.energy == pytest.approx(exact.energy, abs=1e-3, rel=0)
+    assert quick.virial == pytest.approx(exact.virial, abs=2e-3 * abs(exact.virial).max())
+
+
+def test_a_tensorflow_model_is_run_without_the_skips_that_tensorflow_lacks(outside_data):
+    theirs = np.load(outside_data / "cases/more/tf_doubling_answer.npz")
+    atoms = ase.Atoms(np.where(theirs["t"], 1, 8), theirs["x"].reshape(-1, 3), cell=theirs["b"].reshape(3, 3), pbc=True)
+
+    found = field(read_model(outside_data / "cases/more/tf_doubling.dp"), atoms, "double")
+
+    assert found.energy == pytest.approx(theirs["e"].item(), abs=1e-9)
+    assert found.forces == pytest.approx(theirs["f"][0], abs=1e-9)
+
+
+@pytest.mark.parametrize("widths", [(96, 96, 5), (192, 7), (6, 12, 12, 13), (4, 8, 9, 18)])
+def test_tensorflow_skips_only_between_equal_hidden_layers(model, tmp_path, widths):
+    rng = np.random.default_rng(4)
+    shapes = itertools.pairwise((96, *widths, 1))
+    layers = tuple(Layer(rng.normal(0, 0.1, (2, *shape)), rng.normal(size=(2, shape[1]))) for shape in shapes)
+    write_model(dataclasses.replace(model, fittings=layers), tmp_path / "tf.dp", {})
+    with h5py.File(tmp_path / "tf.dp", "r+") as file:
+        tree = json.loads(file.attrs["json"])
+        file.attrs["json"] = json.dumps(tree | {"backend": "TensorFlow"})
+        stored = tree["model"]["fitting"]["nets"]["networks"][0]["layers"]
+        *hidden, last = ([file[layer["@variables"][name]][()] for name in "wb"] for layer in stored)
+    products = rng.normal(size=(4, 24))
+    x = products.T.ravel()
+    for place, (weights, bias) in enumerate(hidden):
+        x = np.tanh(x @ weights + bias) + (x if place and len(x) == len(bias) else 0)
+
+    *ours, final = select(read_model(tmp_path / "tf.dp").fittings, 0)
+
+    assert forward(ours, products.reshape(1, -1), np)[0] @ final.weights == pytest.approx(x @ last[0])
 
 
 def test_a_supercell_repeats_the_cell_whatever_the_order_of_its_atoms(model, box):

@@ -1,12 +1,8 @@
-"""From labelled frames to a model, by way of checkpoints: `waterorder.train`."""
+"""From labelled frames to a model that has passed its probe: `waterorder.train`."""
 
-import hashlib
-import json
 import logging
 import os
-import time
-import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,29 +11,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from waterorder.api.arguments import Progress, no_progress, protect
+from waterorder.api import training_course
+from waterorder.api.arguments import Progress, no_progress, protect, require_choice, require_count, require_range
 from waterorder.api.model_errors import error_table, with_units
 from waterorder.api.training_data import labelled, sources
-from waterorder.core.atomic import replacing
-from waterorder.core.errors import InputError
+from waterorder.core.errors import InputError, SimulationError
 from waterorder.fitting.checks import Policy, require_one_zero
-from waterorder.fitting.corpus import Corpus, prepare
-from waterorder.fitting.data import elements_of, subset
-from waterorder.fitting.recipe import CUTOFF
+from waterorder.fitting.corpus import prepare
+from waterorder.fitting.data import Labelled, distinct, elements_of, fix_pressure, subset
+from waterorder.fitting.probe import STEPS, Probe, probed
+from waterorder.fitting.recipe import CUTOFF, Design
 from waterorder.fitting.scoring import score
-from waterorder.fitting.splitting import effective_size, split
-from waterorder.fitting.training import Training
-from waterorder.io.models.deepmd import deep_description
-from waterorder.io.models.dp import read_model, write_model
+from waterorder.fitting.splitting import Parts, effective_size, split
+from waterorder.fitting.training import RECIPES, Training
+from waterorder.fitting.tuning import design_of
+from waterorder.io.models.deepmd import UNFIXED_PRESSURE, deep_description, plain_model
+from waterorder.io.models.dp_writing import write_model
 from waterorder.potentials.deep.model import DeepModel
 from waterorder.potentials.description import Description
 
-CHECKPOINT_SECONDS = 10.0
-_MEANING = 1  # of a checkpoint. Raise it when older ones can no longer be continued; faster code does not matter.
-STAGE = 500  # steps between chances to take a checkpoint
-CURVE_POINTS = 20
-_LONGEST_SILENCE = 10_000  # steps
 _SCORED = 500  # the most training frames whose errors are measured
+_CUTOFFS = (2.0, 12.0)  # Å
 
 logger = logging.getLogger("waterorder")
 
@@ -51,11 +45,17 @@ class Trained(Description):
     curve: xr.Dataset = field(repr=False)
     frames: int  # that it was trained on
     steps: int
-    converged: bool  # whether the error had levelled off
+    converged: bool  # whether the validation error had levelled off
+    fixes_pressure: bool  # whether the data says how the energy changes with the volume
+    probe: Probe | None
 
     @property
     def fitting(self) -> tuple[int, ...]:
         return tuple(layer.bias.shape[-1] for layer in self.model.fittings[:-1])
+
+    def verdicts(self) -> dict[str, Any]:
+        probe = {"probe": {"passed": self.probe.passed, **self.probe._asdict()}} if self.probe else {}
+        return {"steps": self.steps, "converged": self.converged, "fixes_pressure": self.fixes_pressure} | probe
 
 
 def train(
@@ -67,7 +67,13 @@ def train(
     recipe: str = "fast",
     steps: int | None = None,
     seed: int = 0,
+    init_model: str | Path | Trained | None = None,
+    cutoff: float | None = None,
+    embedding: Sequence[int] | None = None,
+    axis: int | None = None,
     fitting: Sequence[int] | None = None,
+    energy_weight: float | None = None,
+    virial_weight: float | None = None,
     probe: bool = True,
     bad_frames: Policy = "stop",
     progress: Progress = no_progress,
@@ -78,46 +84,63 @@ def train(
 
     The keywords are the options of `waterorder train`. The result serves wherever a potential is named.
     """
-    if not 0 <= test_share <= 0.5:
-        raise InputError(f"`test_share` must be from 0 to 0.5, not {test_share:g}.")
-    data, test = sources(data), None if test is None else sources(test)
-    if output is not None:
-        _require_writable(Path(output), data)
-    systems = labelled(data, bad_frames, reading)
-    if test is None:
-        kept, held = split(systems, test_share)
-        kept, held = (kept, held) if len(kept) else (held, kept)
-    else:
-        count = sum(map(len, systems))
-        systems += labelled(test, bad_frames, reading) if test else []
-        kept, held = np.split(np.arange(sum(map(len, systems))), [count])
-    require_one_zero(systems)
+    if steps is not None:
+        require_count("steps", steps, 10**9)
+    data, path = sources(data), None if output is None else Path(output)
+    if path:
+        _require_writable(path, [*data, init_model])
+    start = None if init_model is None else model_of(init_model)
+    weights = {"energy_weight": energy_weight, "virial_weight": virial_weight}
+    design = _design(recipe, start, weights, cutoff=cutoff, embedding=embedding, axis=axis, fitting=fitting)
+    cutoff = start.form.cutoff if start else CUTOFF if cutoff is None else cutoff
+    require_range("cutoff", cutoff, *_CUTOFFS)
+
+    systems, parts = _divided(data, test, test_share, bad_frames, reading)
     with progress("Listing neighbours", sum(map(len, systems))) as advance:
-        corpus = prepare(systems, elements_of(systems), CUTOFF, advance)
+        corpus = prepare(systems, start.form.elements if start else elements_of(systems), cutoff, advance)
     report(
         f"{len(corpus)} frames, worth about {effective_size(systems):.0f} independent ones: "
-        f"{len(kept)} to train on and {len(held)} held out."
+        f"{len(parts.train)} to train on and {len(parts.test)} held out."
     )
-    about = {"data": [str(source) for source in data if isinstance(source, str | os.PathLike)]}
-    model, curve = train_model(
-        corpus, kept, held, output, recipe=recipe, steps=steps, seed=seed, fitting=fitting, about=about, report=report
-    )
-    parts = {"train": kept[:: -(-len(kept) // _SCORED)], "test": held}
+    training = Training(corpus, parts, recipe=recipe, design=design, steps=steps, seed=seed, start=start)
+    settings = {"recipe": recipe, "steps": steps, "seed": seed, "cutoff": cutoff, **design._asdict()}
+    checkpoint = path and training_course.checkpoint_path(path, training, settings, parts, start)
+    training_course.complete(training, checkpoint, report)
+
+    model, trial = training.model(), None
+    scored = {"train": parts.train[:: -(-len(parts.train) // _SCORED)], "test": parts.test}
     errors = {
-        name: error_table(score(model, corpus, frames), subset(systems, frames))
-        for name, frames in parts.items()
+        name: error_table(score(model, corpus, frames), subset(systems, frames), corpus.elements)
+        for name, frames in scored.items()
         if len(frames)
     }
-    forces = [point["train_force_rmse_mev_per_angstrom"] for point in curve]
-    return Trained(
-        **vars(deep_description(model if output is None else str(output))),
+    if probe:
+        with progress("Probing", STEPS) as advance:
+            trial = probed(model, deep_description(model), corpus, seed, advance)
+    # Whoever sets `steps` has asked for that very model. Any other that fails is not given a result's name.
+    is_rejected = bool(trial and not trial.passed and steps is None)
+    path = path.with_suffix(".failed.dp") if path and is_rejected else path
+    trained = Trained(
+        **vars(deep_description(str(path) if path else model)),
         model=model,
         errors=errors,
-        curve=with_units(pd.DataFrame(curve).set_index("step").to_xarray()),
-        frames=len(kept),
-        steps=int(curve[-1]["step"]),
-        converged=steps is None and forces[-1] > 0.97 * forces[-2],
+        curve=with_units(pd.DataFrame(training.curve).set_index("step").to_xarray()),
+        frames=len(parts.train),
+        steps=training.steps,
+        converged=training.converged,
+        fixes_pressure=fix_pressure(subset(systems, parts.train)),
+        probe=trial,
     )
+    if path and checkpoint:
+        files = [str(source) for source in data if isinstance(source, str | os.PathLike)]
+        write_model(model, path, settings | trained.verdicts() | {"frames": trained.frames, "data": files})
+        checkpoint.unlink(missing_ok=True)
+    _say_what_is_wrong(trained, is_rejected, steps is None)
+    return trained
+
+
+def model_of(given: str | Path | Trained) -> DeepModel:
+    return given.model if isinstance(given, Trained) else plain_model(given)
 
 
 def _require_writable(output: Path, inputs: Sequence[Any]) -> None:
@@ -128,67 +151,44 @@ def _require_writable(output: Path, inputs: Sequence[Any]) -> None:
         raise InputError(f"Cannot write {output}: it is a folder, or its folder is missing or read-only.")
 
 
-def train_model(
-    corpus: Corpus,
-    train: np.ndarray,
-    test: np.ndarray,
-    output: str | Path | None,
-    *,
-    recipe: str = "fast",
-    steps: int | None = None,
-    seed: int = 0,
-    fitting: Sequence[int] | None = None,
-    about: Mapping[str, Any] | None = None,
-    report: Callable[[str], None] = logger.info,
-) -> tuple[DeepModel, list[dict[str, float]]]:
-    """Train on some frames and write `output`. Returns the model as read back from it, and the learning curve.
-
-    A checkpoint lies beside the output until the end. Its name follows from the data, the settings and `_MEANING`, so
-    the same call resumes it and no other call touches it. `about` is stored in the model with the settings.
-    """
-    training = Training(corpus, train, test, recipe=recipe, steps=steps, seed=seed, fitting=fitting)
-    settings = {"recipe": recipe, "steps": training.steps, "seed": seed, "fitting": fitting, "frames": len(train)}
-    checkpoint = Path(f"{output}.{_identity(corpus, train, test, settings)}.resume.npz")
-    if output and checkpoint.exists():
-        try:
-            with np.load(checkpoint) as saved:
-                training.restore(saved)
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"The checkpoint {checkpoint} is damaged. Delete it to start anew.") from error
-        report(f"Resuming from step {training.step} of {training.steps}.")
-
-    due = -np.inf
-    every = min(100 * max(-(-training.steps // (100 * CURVE_POINTS)), 2), _LONGEST_SILENCE)
-    while training.step < training.steps:
-        training.advance(min(STAGE - training.step % STAGE, every - training.step % every))
-        if training.step % every == 0 or training.step == training.steps:
-            report(_line(training.record(), training.steps))
-        if output and training.step % STAGE == 0 and time.monotonic() > due:
-            with replacing(checkpoint) as temporary:
-                np.savez(temporary, allow_pickle=False, **training.checkpoint())
-            due = time.monotonic() + CHECKPOINT_SECONDS
-    if output is None:
-        return training.model(), training.curve
-    write_model(training.model(), output, settings | dict(about or {}))
-    checkpoint.unlink(missing_ok=True)
-    return read_model(output), training.curve
+def _design(recipe: str, start: DeepModel | None, weights: dict[str, Any], **shape: Any) -> Design:
+    require_choice("recipe", recipe, RECIPES)
+    if start and (given := [name for name, value in shape.items() if value is not None]):
+        raise InputError(f"`{given[0]}` is fixed by `init_model`.")
+    del shape["cutoff"]
+    design = RECIPES[recipe].DESIGN.changed(**weights, **shape)
+    return design_of(start, design) if start else design
 
 
-def _line(point: Mapping[str, float], steps: int) -> str:
-    errors = (
-        f"{kind} {point[f'{kind}_energy_rmse_mev_per_atom']:.2f} meV/atom, "
-        f"{point[f'{kind}_force_rmse_mev_per_angstrom']:.1f} meV/Å"
-        for kind in ("train", "test")
-        if f"{kind}_energy_rmse_mev_per_atom" in point
-    )
-    return f"Step {point['step']:.0f} of {steps} ({point['step'] / steps:.0%}): {'; '.join(errors)}"
+def _divided(
+    data: list[Any], test: Any, test_share: float, bad_frames: Policy, reading: dict[str, Any]
+) -> tuple[list[Labelled], Parts]:
+    if not 0 <= test_share <= 0.5:
+        raise InputError(f"`test_share` must be from 0 to 0.5, not {test_share:g}.")
+    systems, tests = labelled(data, bad_frames, reading), [] if test is None else sources(test)
+    count = sum(map(len, systems))
+    systems += labelled(tests, bad_frames, reading) if tests else []
+    if repeats := sum(map(len, systems)) - len(frames := distinct(systems)):  # they could leak into the test frames
+        logger.warning(f"{repeats} frames repeat earlier ones, and are left out.")
+        systems = subset(systems, frames)
+    if test is None:
+        kept, held = split(systems, test_share)
+        kept, held = (kept, held) if len(kept) else (held, kept)
+    else:
+        kept, held = np.flatnonzero(frames < count), np.flatnonzero(frames >= count)
+    require_one_zero(systems)
+    return systems, Parts.of(systems, kept, held)
 
 
-def _identity(corpus: Corpus, train: np.ndarray, test: np.ndarray, settings: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps([settings, corpus.elements, _MEANING]).encode())
-    arrays: list[Any] = [train, test, corpus.energies]
-    for group in corpus.groups:
-        arrays += [group.examples.positions, group.examples.cell, group.examples.forces, group.examples.virial]
-    for array in arrays:
-        digest.update(b"" if array is None else np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:10]
+def _say_what_is_wrong(trained: Trained, is_rejected: bool, was_open: bool) -> None:
+    if not trained.fixes_pressure:
+        logger.warning(f"The data {UNFIXED_PRESSURE}")
+    if was_open and not trained.converged:
+        logger.warning(f"The error was still falling after {trained.steps} steps. Go on with `init_model`.")
+    if trained.probe and not trained.probe.passed:
+        message = f"The model failed its probe, and is not fit for dynamics. {' '.join(trained.probe.findings)}"
+        if not is_rejected:
+            logger.warning(f"{message} Leave out `steps` to train it to the end.")
+            return
+        kept = f"It is kept as {trained.files[0]}." if trained.files else "With `probe=False` it is returned as it is."
+        raise SimulationError(f"{message} Add frames from hotter runs, or try another `seed`. {kept}")

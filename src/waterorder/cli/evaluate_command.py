@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 import waterorder
 from waterorder.cli import data_options
@@ -13,8 +13,11 @@ from waterorder.core import runtime
 
 @data_options.reads_labelled
 def evaluate(
-    model: Annotated[Path, Argument(metavar="MODEL.dp", help="A model from `waterorder train` or DeePMD-kit.")],
+    model: Annotated[Path, Argument(metavar="MODEL", help="A DeePMD model, or the YAML file of an ASE calculator.")],
     data: data_options.Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE.csv", help="For every frame's errors.")
+    ] = None,
     bad_frames: data_options.BadFrames = "keep-outliers",
     threads: data_options.Threads = 1,
     **reading: Any,
@@ -24,5 +27,5 @@ def evaluate(
 
     from waterorder.api.model_errors import printed
 
-    table = waterorder.evaluate(model, data, bad_frames=bad_frames, progress=runtime.progress, **reading)
+    table = waterorder.evaluate(model, data, output=output, bad_frames=bad_frames, progress=runtime.progress, **reading)
     print(json.dumps(printed(table), indent=2))

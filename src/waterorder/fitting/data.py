@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 _ARRAYS = ("positions", "cells", "energies", "forces", "virials", "numbers")
+_VOLUME_SPREAD = 0.005  # a third of what 64 molecules show at constant pressure
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,17 @@ def elements_of(systems: Sequence[Labelled]) -> tuple[str, ...]:
     """O and H first, as water models have them."""
     symbols = {symbol for system in systems for symbol in system.symbols}
     return tuple(sorted(symbols, key=lambda symbol: (symbol != "O", symbol != "H", symbol)))
+
+
+def fix_pressure(systems: Sequence[Labelled]) -> bool:
+    """Whether the labels say how the energy changes with the volume: by virials, or by cells of several sizes."""
+    volumes: dict[tuple[str, ...], list[float]] = {}
+    for system in systems:
+        if system.virials is not None and system.cells is not None:
+            return True
+        if system.cells is not None:
+            volumes.setdefault(tuple(sorted(system.symbols)), []).extend(abs(np.linalg.det(system.cells)))
+    return any(np.std(sizes) > _VOLUME_SPREAD * np.mean(sizes) for sizes in volumes.values())
 
 
 def joined(blocks: Sequence[Labelled]) -> Labelled:

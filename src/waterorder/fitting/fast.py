@@ -1,34 +1,31 @@
 """The default recipe. It trains the embeddings as polynomials, with SOAP, and fits networks to those at the end."""
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Scalar
 from numpy.polynomial import chebyshev
 
+from waterorder.core.errors import InputError
 from waterorder.fitting import soap
 from waterorder.fitting.corpus import Corpus
-from waterorder.fitting.recipe import STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
-from waterorder.potentials.deep.expansion import Domain, ExpandedModel, Table
+from waterorder.fitting.recipe import STATISTICS_FRAMES, Design, Misfit, Recipe
+from waterorder.potentials.deep.expansion import Domain, ExpandedModel, Table, expand, sizes_needed
 from waterorder.potentials.deep.model import DeepModel, Form, Layer, forward
 from waterorder.potentials.deep.polynomials import basis, from_chebyshev, nodes
 
+DESIGN = Design(embedding=(48, 24), axis=8, fitting=(48, 48, 48), energy_weight=1.0, virial_weight=0.05)
 TERMS = 16
-CHANNELS = 24
-AXIS = 8
-FITTING = (48, 48, 48)
-SMOOTH_FROM = 0.5  # Å
-EPOCHS, STEPS = 30, (3000, 40_000)  # the default length, and its limits
 RATE = 4e-3
 WARM_UP = 300  # steps
-ENERGY_WEIGHTS = (0.03, 1.0)  # against the forces, at the start and at the end
-VIRIAL_WEIGHT = 0.05
+EARLY_ENERGY = 0.05  # of the energy's final weight, until the rate falls
 RIDGE = 0.05  # keeps what the data hardly constrains from being scaled up, so that models extrapolate smoothly
-_UNITS = 48  # of the saved embeddings' hidden layer
+_SPREAD = 0.1  # the saved `dstd`. `dp compress` tabulates s / dstd in steps of 0.01, so it must not be tiny.
+_FEWEST_UNITS = 2 * TERMS  # in the saved embeddings' hidden layer, for them to follow the polynomials
 
 
 class FastRecipe(Recipe):
@@ -36,11 +33,11 @@ class FastRecipe(Recipe):
 
     atoms_per_step = 150
     optimiser = soap.soap()
+    default_steps = 300_000
+    cooling = 1 / 3
 
     to_terms: Float[Array, "type term term"]  # from the trained coefficients to those of the basis, all neighbours
-
-    def default_steps(self, epoch: int) -> int:
-        return int(np.clip(round(EPOCHS * epoch, -3), *STEPS))
+    units: int = eqx.field(static=True)  # of the saved embeddings' hidden layer
 
     def kernel(self, params: Any, xp: Any = jnp) -> ExpandedModel:
         tables = (Table(table, table, xp.zeros_like(table[0]), self.sizes[0]) for table in self.to_terms @ params[0])
@@ -48,12 +45,10 @@ class FastRecipe(Recipe):
         return ExpandedModel(self.form, self.domain, tuple(tables), tuple(fittings))
 
     def rate(self, step: Scalar, steps: Scalar) -> Scalar:
-        return RATE * jnp.minimum((step + 1) / jnp.minimum(0.1 * steps, WARM_UP), 1) * (1 - step / steps)
+        return RATE * share_of_rate(step, steps)
 
     def loss(self, misfit: Misfit, step: Scalar, steps: Scalar) -> Scalar:
-        """A root, so that no frame and no stage of training gives outsized gradients."""
-        weight = ENERGY_WEIGHTS[0] * (ENERGY_WEIGHTS[1] / ENERGY_WEIGHTS[0]) ** (step / steps)
-        return jnp.sqrt(misfit.forces + weight * misfit.energy + VIRIAL_WEIGHT * misfit.virial + 1e-10)
+        return root_loss(misfit, self.weights, step, steps)
 
     def upkeep(self, step: int, params: Any, state: Any) -> tuple[Recipe, Any]:
         return self, soap.refresh(state) if soap.is_stale(step) else state
@@ -61,30 +56,77 @@ class FastRecipe(Recipe):
     def finish(self, params: Any, offsets: np.ndarray) -> DeepModel:
         """Each embedding becomes a layer of fixed steps along s, and a layer that mixes them by least squares."""
         recipe, params = jax.tree.map(lambda array: np.asarray(array, np.float64), (self, params))
-        kernel, form = recipe.kernel(params, np), self.form
-        largest = np.array(self.domain.largest)[..., None]
-        x = nodes(16 * _UNITS)
+        form, largest = self.form, np.array(self.domain.largest)[..., None]
+        x = nodes(16 * self.units)
         values = basis(x, TERMS) @ (recipe.to_terms @ params[0]).reshape(*largest.shape[:2], TERMS, -1)
-        # The outputs pass through tanh, so they are kept small, and `spread` scales them back up.
+        # The outputs pass through tanh, so they are kept small, and the fitting networks scale them back up.
         size = 30 * abs(values).max(axis=(1, 2, 3))
-        spread = np.ones(2) / (size * sum(form.sel))[:, None]
+        entry, *rest = recipe.kernel(params, np).fittings
+        entry = entry._replace(weights=entry.weights * (_SPREAD * size * sum(form.sel))[:, None, None] ** 2)
 
-        knots = self.domain.shares(1.06 * chebyshev.chebpts2(_UNITS + 1))  # a little beyond both ends
+        knots = self.domain.shares(1.06 * chebyshev.chebpts2(self.units + 1))  # a little beyond both ends
         slopes = 0.3 / np.diff(knots)
         steps = Layer(slopes[None], -slopes * (knots[1:] + knots[:-1]) / 2)
         design = np.append(forward((steps,), self.domain.shares(x)[:, None], np), np.ones((len(x), 1)), axis=1)
         mixing = np.linalg.pinv(design, rcond=1e-9) @ np.arctanh(values / size[:, None, None, None])
         first = Layer(
-            slopes * (spread[:, :1, None] / largest)[..., None],
-            np.broadcast_to(steps.bias, (*largest.shape[:2], _UNITS)),
+            slopes * (_SPREAD / largest)[..., None], np.broadcast_to(steps.bias, (*largest.shape[:2], self.units))
         )
         embeddings = first, Layer(mixing[:, :, :-1], mixing[:, :, -1])
-        return DeepModel(form, np.zeros_like(size), spread, embeddings, kernel.fittings, offsets)
+        return DeepModel(form, 0 * size, np.full((len(size), 2), _SPREAD), embeddings, (entry, *rest), offsets)
 
 
-def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.random.Generator) -> tuple[Recipe, Any]:
+def share_of_rate(step: Scalar, steps: Scalar) -> Scalar:
+    """It rises, holds, and falls linearly to zero."""
+    return jnp.minimum((step + 1) / jnp.minimum(0.1 * steps, WARM_UP), 1) * _warmth(step, steps)
+
+
+def root_loss(misfit: Misfit, weights: np.ndarray, step: Scalar, steps: Scalar) -> Scalar:
+    """A root, so that no frame and no stage of training gives outsized gradients."""
+    energy = weights[0] * EARLY_ENERGY ** _warmth(step, steps) * misfit.energy
+    return jnp.sqrt(misfit.forces + energy + weights[1] * misfit.virial + 1e-10)
+
+
+def _warmth(step: Scalar, steps: Scalar) -> Scalar:
+    return jnp.minimum((1 - step / steps) / FastRecipe.cooling, 1)
+
+
+def start(corpus: Corpus, frames: np.ndarray, design: Design, rng: np.random.Generator) -> tuple[Recipe, Any]:
     """The channels start as the data's principal components among smooth polynomials, all of like size."""
-    form = Form(corpus.elements, corpus.cutoff, SMOOTH_FROM, choose_sel(corpus), AXIS)
+    units, *channels = design.embedding
+    if len(channels) != 1 or units < _FEWEST_UNITS or channels[0] in (units, 2 * units):
+        raise InputError(
+            f"The fast recipe's `embedding` is two widths: {_FEWEST_UNITS} or more, then neither that nor twice it."
+        )
+    recipe = _whitened(corpus, frames, design.form(corpus), design, rng)
+    types, terms = recipe.to_terms.shape[:2]
+    tables = np.eye(terms, channels[0]) + rng.normal(0, 0.01, (types, terms, channels[0]))
+    widths = itertools.pairwise((*design.fitting_widths(), 1))
+    *hidden, last = (rng.normal(0, inputs**-0.5, (types, inputs + 1, outputs)) for inputs, outputs in widths)
+    return recipe, [tables, *hidden, 0.1 * last]
+
+
+def made(model: DeepModel) -> bool:
+    """Whether a model is of the kind that `finish` gives."""
+    plain = not model.mean.any() and not np.ptp(model.spread, axis=1).any() and len(model.embeddings) == 2
+    plain = plain and all(layer.step is None for layer in model.fittings)
+    return plain and np.all(np.equal(sizes_needed(model, Domain.of(model.form)), TERMS)).item()
+
+
+def resume(
+    model: DeepModel, corpus: Corpus, frames: np.ndarray, design: Design, rng: np.random.Generator
+) -> tuple[Recipe, Any]:
+    """Undo `finish`."""
+    recipe = _whitened(corpus, frames, model.form, design, rng)
+    coefficients = np.stack([table.radial for table in expand(model, recipe.domain, recipe.sizes, np).tables])
+    entry, *rest = (np.concatenate([layer.weights, layer.bias[:, None]], axis=1) for layer in model.fittings)
+    # The file does not say how the descriptor's scale was shared out. The first weights get that of `start`.
+    scale = np.sqrt(entry[:, :-1].std(axis=(1, 2), keepdims=True) * np.sqrt(entry.shape[1]))
+    entry[:, :-1] /= scale**2
+    return recipe, [np.linalg.solve(recipe.to_terms, scale * coefficients), entry, *rest]
+
+
+def _whitened(corpus: Corpus, frames: np.ndarray, form: Form, design: Design, rng: np.random.Generator) -> FastRecipe:
     types, domain = len(form.elements), Domain.of(form)
     smooth = from_chebyshev(TERMS) / (1 + np.arange(TERMS)) ** 2
     smooth = np.kron(np.eye(types), smooth)
@@ -99,8 +141,5 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
         centres[centre] += len(blocks[0])
     values, vectors = np.linalg.eigh(covariances / centres.clip(1))
     whitening = (vectors / np.sqrt(values + RIDGE)[:, None])[..., ::-1]
-
-    tables = np.eye(len(smooth), CHANNELS) + rng.normal(0, 0.01, (types, len(smooth), CHANNELS))
-    widths = itertools.pairwise((*layer_widths(CHANNELS * AXIS, fitting), 1))
-    *hidden, last = (rng.normal(0, inputs**-0.5, (types, inputs + 1, outputs)) for inputs, outputs in widths)
-    return FastRecipe(form, domain, ((TERMS,) * types,) * types, smooth @ whitening), [tables, *hidden, 0.1 * last]
+    sizes = ((TERMS,) * types,) * types
+    return FastRecipe(form, domain, sizes, design.weights, smooth @ whitening, design.embedding[0])

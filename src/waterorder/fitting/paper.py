@@ -14,33 +14,27 @@ from jaxtyping import Scalar
 
 from waterorder.fitting import PAPER_FITTING
 from waterorder.fitting.corpus import Corpus
-from waterorder.fitting.recipe import STATISTICS_FRAMES, Misfit, Recipe, choose_sel, layer_widths
+from waterorder.fitting.recipe import STATISTICS_FRAMES, Design, Misfit, Recipe
 from waterorder.potentials.deep.expansion import Domain, ExpandedModel, expand, sizes_needed
 from waterorder.potentials.deep.model import DeepModel, Form, Layer, Network
 
-EMBEDDING = (25, 50, 100)
-FITTING = PAPER_FITTING
-AXIS = 16
-SMOOTH_FROM = 0.5  # Å
+DESIGN = Design(embedding=(25, 50, 100), axis=16, fitting=PAPER_FITTING, energy_weight=8.0, virial_weight=0.0)
 RATES = (1e-3, 3.51e-8)  # at the start, and at the end
-ENERGY_WEIGHTS = (0.02, 8.0)
+EARLY_WEIGHT = 0.02 / 8  # of the energy and the virial, as a share of the final one
 FORCE_WEIGHTS = (1500.0, 1.0)
 DECAY_STEPS = 5000
-STEPS = 2_000_000
 _FIRST_SIZE = 48  # enough for some thousand steps
 _RECHECK = 500  # steps between checks that the expansion still follows the networks
-_TOLERANCE = 2e-3  # of the expansion while training: about 1 meV/Å in the forces
+TOLERANCE = 2e-3  # of the expansion while training: about 1 meV/Å in the forces
 
 
 class PaperRecipe(Recipe):
     atoms_per_step = 32  # DeePMD-kit's "auto"
     optimiser = optax.scale_by_adam()
+    default_steps = 2_000_000
 
     mean: np.ndarray
     spread: np.ndarray
-
-    def default_steps(self, epoch: int) -> int:
-        return STEPS
 
     def kernel(self, params: Any) -> DeepModel | ExpandedModel:
         """Without `sizes` no expansion can follow the networks, and they run on every pair."""
@@ -54,18 +48,18 @@ class PaperRecipe(Recipe):
 
     def loss(self, misfit: Misfit, step: Scalar, steps: Scalar) -> Scalar:
         left = self.rate(step, steps) / RATES[0]
-        energy, force = (last + (first - last) * left for first, last in (ENERGY_WEIGHTS, FORCE_WEIGHTS))
-        return energy * misfit.energy + force * misfit.forces
+        share, force = (last + (first - last) * left for first, last in ((EARLY_WEIGHT, 1), FORCE_WEIGHTS))
+        return force * misfit.forces + share * (self.weights[0] * misfit.energy + self.weights[1] * misfit.virial)
 
     def upkeep(self, step: int, params: Any, state: Any) -> tuple[Recipe, Any]:
         """Give the expansion as many terms as the networks have come to need, so that it is they that are trained."""
         if step % _RECHECK:
             return self, state
         needed = partial(sizes_needed, self.finish(params, np.zeros(len(self.mean))), self.domain, least=self.sizes)
-        if needed(_TOLERANCE) == self.sizes:
+        if needed(TOLERANCE) == self.sizes:
             return self, state
         # New sizes must be compiled, so they are chosen with room to spare.
-        sizes = needed(_TOLERANCE / 4) or needed(_TOLERANCE)
+        sizes = needed(TOLERANCE / 4) or needed(TOLERANCE)
         return dataclasses.replace(self, sizes=sizes or ()), state
 
     def finish(self, params: Any, offsets: np.ndarray) -> DeepModel:
@@ -76,9 +70,9 @@ class PaperRecipe(Recipe):
         return DeepModel(self.form, self.mean, self.spread, embeddings, fittings, offsets)
 
 
-def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.random.Generator) -> tuple[Recipe, Any]:
+def start(corpus: Corpus, frames: np.ndarray, design: Design, rng: np.random.Generator) -> tuple[Recipe, Any]:
     """DeePMD-kit's statistics and starting weights."""
-    form = Form(corpus.elements, corpus.cutoff, SMOOTH_FROM, choose_sel(corpus), AXIS)
+    form = design.form(corpus)
     types = len(form.elements)
 
     def networks(widths: Sequence[int], family: tuple[int, ...], stepped: bool) -> Network:
@@ -91,9 +85,12 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
             for inputs, outputs in itertools.pairwise(widths)
         )
 
-    hidden = networks(widths := layer_widths(EMBEDDING[-1] * AXIS, fitting), (types,), stepped=True)
+    hidden = networks(widths := design.fitting_widths(), (types,), stepped=True)
     last = networks((widths[-1], 1), (types,), stepped=False)[0]
-    params = networks((1, *EMBEDDING), (types, types), stepped=False), (*hidden, last._replace(bias=0 * last.bias))
+    params = (
+        networks((1, *design.embedding), (types, types), stepped=False),
+        (*hidden, last._replace(bias=0 * last.bias)),
+    )
 
     sums = np.zeros((types, 4))  # slots, s, s², and the mean square of the other columns
     for centre, pairs in corpus.pairs(rng.permutation(frames)[:STATISTICS_FRAMES]):
@@ -101,6 +98,10 @@ def start(corpus: Corpus, frames: np.ndarray, fitting: Sequence[int], rng: np.ra
         sums[centre] += len(weights) * sum(form.sel), weights.sum(), np.sum(weights**2), np.sum(weights**2) / 3
     mean, square, other = sums[:, 1:].T / sums[:, 0].clip(1)
     spread = np.sqrt([square - mean**2, other]).T.clip(0.01)
-    # While training, the expansion need cover only the data. Adam steepens the networks evenly along s.
-    domain = Domain.of(form, np.floor(10 * corpus.nearest.min(axis=0).clip(0.1, corpus.cutoff / 2)) / 10, knee=2.0)
-    return PaperRecipe(form, domain, ((_FIRST_SIZE,) * types,) * types, mean, spread), params
+    sizes = ((_FIRST_SIZE,) * types,) * types
+    return PaperRecipe(form, domain_of(form, corpus), sizes, design.weights, mean, spread), params
+
+
+def domain_of(form: Form, corpus: Corpus) -> Domain:
+    """While training, the expansion need cover only the data. Adam steepens the networks evenly along s."""
+    return Domain.of(form, np.floor(10 * corpus.nearest.min(axis=0).clip(0.1, corpus.cutoff / 2)) / 10, knee=2.0)

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from waterorder.core.series import correlation_time
-from waterorder.fitting.data import Labelled, with_numbers
+from waterorder.fitting.data import Labelled, subset, with_numbers
 
+_VALIDATION_SHARE = 0.05
 _FEWEST = 8  # frames from which a correlation can be told
 _SHORTEST = 5  # frames in a test block: shorter ones would round to uneven shares
 _WAVE_NUMBER = 2.0  # 1/Å: the first peak of water's structure factor, where density waves decay most slowly
@@ -65,3 +66,19 @@ def split(systems: Sequence[Labelled], share: float, fold: int = 0) -> tuple[np.
         train.append(numbers[~maximum_filter1d(held, 2 * gap + 1, mode="constant")])
         test.append(numbers[held])
     return np.concatenate(train), np.concatenate(test)
+
+
+class Parts(NamedTuple):
+    """The numbers of frames, by what a training does with them."""
+
+    train: np.ndarray
+    test: np.ndarray
+    validation: np.ndarray  # training frames that tell when to stop. Until then it trains only on
+    early: np.ndarray  # those that are not close to them in time.
+
+    @classmethod
+    def of(cls, systems: Sequence[Labelled], train: np.ndarray, test: np.ndarray) -> "Parts":
+        """A set too small to spare any frame is validated on itself."""
+        early, validation = split(subset(systems, train), min(_VALIDATION_SHARE * max(1, 40 / len(train)), 0.2))
+        enough = len(early) and len(validation)
+        return cls(train, test, train[validation], train[early]) if enough else cls(train, test, train, train)

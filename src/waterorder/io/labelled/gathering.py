@@ -36,7 +36,7 @@ class LabelReading(NamedTuple):
     key_prefix: str | None = None  # picks one set of labels in an extxyz file that has several
     format: str | None = None  # one of dpdata's
 
-    def scales(self, stated: Callable[[str], float | None] = {}.get) -> Scales:
+    def scales(self, stated: Callable[[str], float | None] = lambda quantity: None) -> Scales:
         """The user's units, or else those that the file states, or else Å, eV and their ratio."""
         length = _size(self.length_unit, LENGTH_UNITS) or stated("length") or 1.0
         energy = _size(self.energy_unit, ENERGY_UNITS) or stated("energy") or 1.0

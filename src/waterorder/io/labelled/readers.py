@@ -141,7 +141,7 @@ def through_dpdata(path: Path, reading: LabelReading) -> list[Labelled]:
             warnings.simplefilter("always", UserWarning)
             parts: list[Any] = []
             with suppress(NotImplementedError):  # only some kinds of file hold several systems
-                parts = list(dpdata.MultiSystems.from_file(str(path), fmt=kind)) if path.is_file() else []
+                parts = [*dpdata.MultiSystems.from_file(str(path), fmt=kind).systems.values()] if path.is_file() else []
             parts = parts or [dpdata.LabeledSystem(str(path), fmt=kind)]
             notes = [str(each.message) for each in said if each.category is UserWarning]
             if kind.removeprefix("vasp/") in ("xml", "outcar"):

@@ -1,10 +1,25 @@
-"""A DeePMD model's description. The config uses this, so it loads no array library."""
+"""A DeePMD model in any of its files: on our kernels if it is plain, else through DeePMD-kit's calculator.
+
+The config uses this, so it loads no array library.
+"""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
+import hashlib
+import logging
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from waterorder.core.atomic import replacing
+from waterorder.core.errors import InputError
+from waterorder.core.runtime import cache_home
+from waterorder.io.models.calculators import calculator_potential, started
 from waterorder.potentials.description import Description, Precision
 
 if TYPE_CHECKING:
@@ -15,19 +30,93 @@ if TYPE_CHECKING:
     from waterorder.potentials.deep.model import DeepModel
 
 SUFFIXES = (".dp", ".pb", ".pth")
+UNFIXED_PRESSURE = (
+    "has no virials and only one volume, so it cannot fix the pressure. The model's may be off by thousands of bar, "
+    "and so its density at constant pressure by a fifth. Add virials, or frames at other densities."
+)
+_INSTALL = "Install it with: pip install 'deepmd-kit[cpu]' for .pb files, or 'deepmd-kit[torch]' for .pth files."
+
+logger = logging.getLogger("waterorder")
 
 
 def deep_description(source: str | DeepModel) -> Description:
     """Of a file, which is opened only once the potential is built, or of a model in memory."""
     name, files = (source, (source,)) if isinstance(source, str) else ("trained in memory", ())
-    return Description(name, f"the model {name}", partial(_built, source), 30.0, files, molecular=False, fitted=True)
+    builder = partial(_built, cache(partial(_opened, source)) if isinstance(source, str) else lambda: source)
+    return Description(name, f"the model {name}", builder, 30.0, files, molecular=False, fitted=True)
+
+
+def plain_model(path: str | Path) -> DeepModel:
+    """It raises `NotPlainError` for a sound model that our kernels do not cover."""
+    from waterorder.io.models.dp import NotPlainError, read_model
+
+    if Path(path).suffix not in SUFFIXES[1:] or not Path(path).is_file():
+        return read_model(path)
+    try:
+        return read_model(_converted(Path(path), ".dp"))
+    except NotPlainError as error:
+        raise NotPlainError(path, error.feature) from None
+    except subprocess.CalledProcessError as error:
+        raise NotPlainError(path, f"a form that DeePMD-kit cannot convert ({_last_line(error)})") from None
+
+
+def pressure_doubt(potential: Description) -> str | None:
+    """Why a model that we trained must not be trusted at constant pressure, if its data is the reason."""
+    from waterorder.io.models.dp import settings_of
+
+    is_file = potential.files and potential.name.endswith(".dp")
+    record = settings_of(potential.name) if is_file else vars(potential)
+    return None if record.get("fixes_pressure", True) else f"The data of {potential.title} {UNFIXED_PRESSURE}"
 
 
 def _built(
-    source: str | DeepModel, system: System, positions: np.ndarray, cell: np.ndarray | None, precision: Precision
+    opened: Any, system: System, positions: np.ndarray, cell: np.ndarray | None, precision: Precision
 ) -> Potential:
-    from waterorder.io.models.dp import read_model
     from waterorder.potentials import deep
+    from waterorder.potentials.deep.model import DeepModel
 
-    model = read_model(source) if isinstance(source, str) else source
-    return deep.build(model, system.numbers, positions, cell, precision)
+    if isinstance(model := opened(), DeepModel):
+        return deep.build(model, system.numbers, positions, cell, precision)
+    return calculator_potential(model, system, positions, cell)
+
+
+def _opened(name: str) -> Any:
+    """A `DeepModel`, or DeePMD-kit's calculator."""
+    from waterorder.io.models.dp import NotPlainError, settings_of
+
+    path = Path(name)
+    if path.suffix == ".dp" and (findings := settings_of(path).get("probe", {}).get("findings")):
+        logger.warning(f"{name} failed its probe when it was trained. {' '.join(findings)}")
+    try:
+        return plain_model(path)
+    except NotPlainError as error:
+        if path.suffix == ".dp" and not error.runs_as:
+            raise
+        if not find_spec("deepmd"):
+            raise InputError(f"{name} has {error.feature}, so only DeePMD-kit can run it. {_INSTALL}") from None
+        logger.warning(f"{name} has {error.feature}, so DeePMD-kit runs it, far more slowly than we run plain se_e2_a.")
+        try:  # its evaluator of .dp files gives no forces
+            path = _converted(path, error.runs_as) if path.suffix == ".dp" else path
+        except subprocess.CalledProcessError as failure:
+            raise InputError(f"DeePMD-kit cannot convert {name}: {_last_line(failure)}") from None
+    return started("deepmd.calculator:DP", {"model": str(path)})
+
+
+def _converted(path: Path, suffix: str) -> Path:
+    """In another process, which keeps TensorFlow out of ours, and once for each content."""
+    target = cache_home() / "waterorder" / f"{hashlib.sha256(path.read_bytes()).hexdigest()[:24]}{suffix}"
+    if not target.exists():
+        if not (find_spec("deepmd") or shutil.which("dp")):
+            raise InputError(
+                f"Reading {path} needs DeePMD-kit. {_INSTALL} Elsewhere, `dp convert-backend` makes a .dp."
+            )
+        program = [sys.executable, "-m", "deepmd"] if find_spec("deepmd") else ["dp"]
+        with tempfile.TemporaryDirectory() as folder, replacing(target) as temporary:
+            command = [*program, "convert-backend", str(path.resolve()), f"model{suffix}"]
+            subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+            shutil.copyfile(Path(folder, f"model{suffix}"), temporary)
+    return target
+
+
+def _last_line(error: subprocess.CalledProcessError) -> str:
+    return str(error.stderr.strip().rpartition("\n")[2])

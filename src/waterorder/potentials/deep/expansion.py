@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -47,6 +46,9 @@ class Domain(NamedTuple):
         """From that interval to s, as a share of the largest."""
         return self.knee * (x + 1) / (2 * (1 + self.knee) - (x + 1))
 
+    def weights(self, centre: int, neighbour: int, x: np.ndarray) -> np.ndarray:
+        return self.largest[centre][neighbour] * self.shares(x)
+
 
 class Table(eqx.Module):
     """The coefficients for one type of centre. Terms run through the types of neighbour."""
@@ -55,6 +57,10 @@ class Table(eqx.Module):
     angular: Float[Any, "term channel"]  # for the three other columns
     background: Float[Any, " channel"]  # the first column with every slot empty
     sizes: tuple[int, ...] = eqx.field(static=True)
+
+    def applied(self, sums: Float[Array, "centre 4 term"]) -> Float[Array, "centre 4 channel"]:
+        radial = sums[:, 0] @ self.radial + self.background
+        return jnp.concatenate([radial[:, None], sums[:, 1:] @ self.angular], axis=1)
 
 
 class ExpandedModel(eqx.Module):
@@ -70,17 +76,12 @@ class ExpandedModel(eqx.Module):
         for neighbour, (block, size) in enumerate(zip(pairs, table.sizes, strict=True)):
             columns = self.form.columns(block)
             blocks.append(moments(size, self.domain.to_unit(centre, neighbour, columns[0]), columns))
-        sums = jnp.concatenate(blocks, axis=-1)
-        radial = sums[:, 0] @ table.radial + table.background
-        return jnp.concatenate([radial[:, None], sums[:, 1:] @ table.angular], axis=1)
+        return table.applied(jnp.concatenate(blocks, axis=-1))
 
 
-def _factors(
-    model: DeepModel, domain: Domain, centre: int, neighbour: int, x: np.ndarray, xp: Any
-) -> tuple[Any, Any, Any]:
-    """What a neighbour at each x adds to the first and the other columns, per unit of s; and an empty slot's term."""
-    weights = domain.largest[centre][neighbour] * domain.shares(np.append(x, -1))[:, None]
-    weights, (radial, angular) = weights.astype(model.mean.dtype), model.spread[centre]
+def factors(model: DeepModel, centre: int, neighbour: int, weights: np.ndarray, xp: Any) -> tuple[Any, Any, Any]:
+    """What a neighbour at each s adds to the first and the other columns, per unit of s; and an empty slot's term."""
+    weights, (radial, angular) = np.append(weights, 0)[:, None].astype(model.mean.dtype), model.spread[centre]
     inputs = (weights - model.mean[centre]) / radial
     outputs = forward(select(model.embeddings, centre, neighbour), inputs, xp) / sum(model.form.sel)
     first = outputs * inputs
@@ -93,7 +94,9 @@ def expand(model: DeepModel, domain: Domain, sizes: Sizes, xp: Any = jnp) -> Exp
     for centre, row in enumerate(sizes):
         radials, angulars, background = [], [], 0
         for neighbour, size in enumerate(row):
-            radial, angular, empty = _factors(model, domain, centre, neighbour, nodes(size), xp)
+            radial, angular, empty = factors(
+                model, centre, neighbour, domain.weights(centre, neighbour, nodes(size)), xp
+            )
             radials.append(interpolation(size).astype(radial.dtype) @ radial)
             angulars.append(interpolation(size).astype(radial.dtype) @ angular)
             background += model.form.sel[neighbour] * empty
@@ -101,37 +104,33 @@ def expand(model: DeepModel, domain: Domain, sizes: Sizes, xp: Any = jnp) -> Exp
     return ExpandedModel(model.form, domain, tuple(tables), model.fittings)
 
 
+def slope_squares(form: Form, weights: np.ndarray, values: Float[np.ndarray, "2 point channel"]) -> float:
+    """The squared slopes along r of `factors` times s, integrated over the sphere. s rises from point to point."""
+    grid = form.cutoff - (form.cutoff - 0.1) * np.linspace(0, 1, 4000)
+    distances = np.interp(weights, form.weight(grid), grid)
+    changes = np.diff(values * weights[:, None], axis=1) ** 2
+    return float(changes.sum(axis=(0, 2)) @ (distances[1:] ** 2 / (-np.diff(distances)).clip(1e-12)))
+
+
 def expansion_error(model: DeepModel, domain: Domain, centre: int, neighbour: int, size: int) -> float:
     """The rms error of the slopes of a float64 network's radial functions, relative to their rms, over the sphere."""
-    form, x = model.form, nodes(2 * size)
-    grid = form.cutoff - (form.cutoff - closest(form.elements).min()) * np.linspace(0, 1, 4000)
-    weights = domain.largest[centre][neighbour] * domain.shares(x)
-    distances = np.interp(weights, form.weight(grid), grid)
-
-    def slopes(factors: np.ndarray) -> float:
-        changes = np.diff(factors * weights[:, None], axis=1) ** 2
-        return float(changes.sum(axis=(0, 2)) @ (distances[1:] ** 2 / -np.diff(distances)))
-
-    exact, on_nodes = (np.stack(_factors(model, domain, centre, neighbour, at, np)[:2]) for at in (x, nodes(size)))
-    return np.sqrt(slopes(basis(x, size) @ (interpolation(size) @ on_nodes) - exact) / max(slopes(exact), 1e-300))
+    x = nodes(2 * size)
+    weights, at_nodes = (domain.weights(centre, neighbour, at) for at in (x, nodes(size)))
+    exact, values = (np.stack(factors(model, centre, neighbour, at, np)[:2]) for at in (weights, at_nodes))
+    errors = basis(x, size) @ (interpolation(size) @ values) - exact
+    return np.sqrt(slope_squares(model.form, weights, errors) / max(slope_squares(model.form, weights, exact), 1e-300))
 
 
-def sizes_needed(model: DeepModel, domain: Domain, tolerance: float = TOLERANCE, least: Sizes = ()) -> Sizes | None:
+def sizes_needed(
+    model: DeepModel, domain: Domain, tolerance: float = TOLERANCE, least: Sizes = (), most: int = SIZES[-1]
+) -> Sizes | None:
     """The smallest expansion that stands in for a float64 model, or None if a network is too rough for any."""
     sizes = np.array(least or np.zeros((len(model.mean),) * 2, int))
     for (centre, neighbour), start in np.ndenumerate(sizes):
         good = (
             size
             for size in SIZES
-            if size >= start and expansion_error(model, domain, centre, neighbour, size) < tolerance
+            if start <= size <= most and expansion_error(model, domain, centre, neighbour, size) < tolerance
         )
         sizes[centre, neighbour] = next(good, 0)
     return tuple(map(tuple, sizes.tolist())) if sizes.all() else None
-
-
-def single_precision(model: DeepModel, nearest: Float[np.ndarray, "type type"]) -> DeepModel | ExpandedModel:
-    """A float64 model in float32: expanded, unless that would not hold for atoms as near to each other as these."""
-    domain = Domain.of(model.form)
-    sizes = sizes_needed(model, domain) if (nearest > closest(model.form.elements)).all() else None
-    kernel = model if sizes is None else expand(model, domain, sizes, np)
-    return jax.device_put(jax.tree.map(lambda array: np.asarray(array, np.float32), kernel))

@@ -9,16 +9,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from waterorder.potentials.deep.expansion import ExpandedModel
-from waterorder.potentials.deep.model import DeepModel, Pairs, select, site_energies
+from waterorder.potentials.deep.model import Pairs, select, site_energies
 from waterorder.potentials.deep.products import descriptor
+from waterorder.potentials.deep.tabulating import Kernel
 from waterorder.potentials.search import Search
 
 CHUNK = 256  # centres at a time: it bounds the memory and keeps the work in cache
 
 
 def evaluate_pairs(
-    model: DeepModel | ExpandedModel, search: Search, pairs: Sequence[Pairs], codes: Sequence[Array]
+    model: Kernel, search: Search, pairs: Sequence[Pairs], codes: Sequence[Array]
 ) -> tuple[Float[Array, " atom"], Float[Array, "atom 3"], Float[Array, "3 3"]]:
     """Each atom's energy without its offset, the forces, and the virial -dE/dε."""
     atoms, dtype = sum(search.counts), pairs[0][0].dtype
@@ -41,7 +41,7 @@ def evaluate_pairs(
     return jnp.concatenate(energies), jnp.concatenate(pushes) - jnp.stack(pulls, axis=1), virial
 
 
-def _sites(model: DeepModel | ExpandedModel, centre: int, pairs: list[Pairs]) -> tuple[Array, list[Pairs]]:
+def _sites(model: Kernel, centre: int, pairs: list[Pairs]) -> tuple[Array, list[Pairs]]:
     """The energies of centres of one type, and their gradients by each pair vector."""
 
     def energies(pairs: list[Pairs]) -> Array:
@@ -53,7 +53,7 @@ def _sites(model: DeepModel | ExpandedModel, centre: int, pairs: list[Pairs]) ->
     return values, jax.lax.optimization_barrier(pull_back(jnp.ones_like(values))[0])
 
 
-def _in_chunks(model: DeepModel | ExpandedModel, centre: int, pairs: list[Pairs]) -> tuple[Array, list[Pairs]]:
+def _in_chunks(model: Kernel, centre: int, pairs: list[Pairs]) -> tuple[Array, list[Pairs]]:
     count = len(pairs[0][0])
     chunks = math.ceil(count / CHUNK)
     if chunks == 1:

@@ -14,9 +14,10 @@ from waterorder.core.cell import volume, widths
 from waterorder.core.compiling import renewed
 from waterorder.core.errors import InputError
 from waterorder.potentials.contract import Cell, Field, Positions, Potential, Status
-from waterorder.potentials.deep.expansion import ExpandedModel, closest, single_precision
+from waterorder.potentials.deep.expansion import closest
 from waterorder.potentials.deep.forces import evaluate_pairs
 from waterorder.potentials.deep.model import DeepModel, Pairs
+from waterorder.potentials.deep.tabulating import Kernel, single_precision
 from waterorder.potentials.description import Precision
 from waterorder.potentials.search import Neighbours, Search, inverse, wrap
 
@@ -42,7 +43,7 @@ class Listing(NamedTuple):
 
 
 class DeepPotential(Potential):
-    model: DeepModel | ExpandedModel
+    model: Kernel
     order: Int[Array, " atom"]  # sorts the atoms by type
     offset: Scalar  # eV
     search: Search = eqx.field(static=True)
@@ -76,7 +77,7 @@ class DeepPotential(Potential):
 
     def _crowding(self, pairs: Sequence[Pairs]) -> dict[Status, Array]:
         form = self.model.form
-        limits = np.repeat(closest(form.elements), self.search.counts, axis=0) * isinstance(self.model, ExpandedModel)
+        limits = np.repeat(closest(form.elements), self.search.counts, axis=0) * (not isinstance(self.model, DeepModel))
         too_many, too_near = [], []
         for (x, y, z), sel, limit in zip(pairs, form.sel, limits.T, strict=True):
             squares = x * x + y * y + z * z
