@@ -36,7 +36,7 @@ if workflow.is_main_process:
 
 
 rule observe_state:
-    """The density, g(r) and diffusion of one state's thermal frames."""
+    """The density, g(r), diffusion and correlation in space of one state's thermal frames."""
     input:
         frames=lambda w: list(dict.fromkeys(plan.whole_run("thermal", state(w)).files)),
     output:

@@ -1,6 +1,8 @@
 from waterorder.pipeline.job import job
 
 with job(snakemake):
-    import waterorder
+    from waterorder.io.netcdf import write_dataset
+    from waterorder.studies.local_order.analysis.liquid import observed
 
-    waterorder.observe(list(snakemake.input.frames), output=snakemake.output.properties)
+    files = list(snakemake.input.frames)
+    write_dataset(observed(files), snakemake.output.properties, {"files": files})

@@ -17,15 +17,10 @@ _HISTOGRAMS = {**dict.fromkeys(("voro_rho", "voro_eta", "q", "log_sk", "d5"), _B
 
 
 def tables(study: Study) -> dict[str, xr.Dataset]:
-    pairs = (
-        run.key | {"r_angstrom": run.observed["r"].values, "g_oo": run.observed["g_oo"].values}
-        for run in study.runs
-        if "g_oo" in run.observed
-    )
     traces = (run.key | trace for run in study.runs for trace in _traces(run))
     return {
         "distributions": stacked(_histograms(study.runs), ["state", "quantity", "structure", "value", "density"]),
-        "pair_distributions": stacked(pairs, ["state", "r_angstrom", "g_oo"]),
+        "pair_distributions": stacked(_in_space(study.runs), ["state", "quantity", "r_angstrom", "value"]),
         "traces": stacked(traces, ["state", "quantity", "structure", "molecule", "time_ps", "value"]),
         "picture": stacked(
             _atoms(study), ["state", "molecule", "atom", "kind", "x_angstrom", "y_angstrom", "z_angstrom"]
@@ -49,6 +44,13 @@ def _histograms(runs: Sequence[Run]) -> Iterator[dict[str, Any]]:
             counts, samples = np.unique(bonds, return_counts=True)
             curve = {"value": counts, "density": samples / len(bonds)}
             yield run.key | {"quantity": "hydrogen_bonds", "structure": "thermal"} | curve
+
+
+def _in_space(runs: Sequence[Run]) -> Iterator[dict[str, Any]]:
+    for run in runs:
+        for name in (name for name in ("g_oo", "q_space") if name in run.observed):
+            curve = run.observed[name]
+            yield run.key | {"quantity": name, "r_angstrom": curve[curve.dims[0]].values, "value": curve.values}
 
 
 def _values(run: Run, structure: str, name: str) -> np.ndarray:

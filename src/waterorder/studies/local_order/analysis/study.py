@@ -47,7 +47,7 @@ class Run:
     smoothing: float
     requenched: dict[str, xr.Dataset] = field(default_factory=dict)  # by the block of each check
     equilibration: xr.Dataset | None = None
-    observed: xr.Dataset = field(default_factory=xr.Dataset)  # by `waterorder.observe`
+    observed: xr.Dataset = field(default_factory=xr.Dataset)  # from `liquid.observed`
 
     def __post_init__(self) -> None:
         self.frames, self.molecules = self.inherent["lsi"].shape

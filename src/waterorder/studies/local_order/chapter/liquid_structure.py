@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from waterorder.pipeline.page import panels
 from waterorder.pipeline.wording import shown
-from waterorder.studies.local_order.chapter.view import View, legend
+from waterorder.studies.local_order.chapter.view import GUIDE, View, legend
 
 _USUAL = {"q": "Tetrahedral order q", "zeta": "ζ (Å)", "d5": "d5 (Å)", "hydrogen_bonds": "Hydrogen bonds"}
 _OTHERS = {
@@ -41,10 +41,17 @@ def write(view: View) -> None:
         "departure from a sphere, q, and how unequal the four nearest distances are."
         + view.paper("This is the paper's Figure 3."),
     )
-    figure, axes = panels()
-    view.curves(axes[0, 0], view["pair_distributions"], "r_angstrom", "g_oo")
-    axes[0, 0].set(xlabel="r (Å)", ylabel="$g_{OO}(r)$", xlim=(2, None), ylim=(0, None))
-    chapter.figure("pair_distribution", legend(figure), "The pair distribution of the oxygens in the thermal frames.")
+    figure, axes = panels(1, 2)
+    for name, label, axis in zip(("g_oo", "q_space"), ("$g_{OO}(r)$", "Correlation of q"), axes[0], strict=True):
+        view.curves(axis, view["pair_distributions"].query(f"quantity == '{name}'"), "r_angstrom", "value")
+        axis.set(xlabel="r (Å)", ylabel=label, xlim=(2, None))
+    axes[0, 1].axhline(0, **GUIDE)
+    chapter.figure(
+        "pair_distribution",
+        legend(figure),
+        "The pair distribution of the oxygens in the thermal frames, and how alike two molecules at a distance are in "
+        "q.",
+    )
     columns = {
         "Density (g/cm³)": [text.removesuffix(" ± 0.0000") for text in shown(table, "density_g_cm3", 4)],
         "Diffusion coefficient (10⁻⁹ m²/s)": shown(table, "diffusion", 2),
@@ -52,7 +59,10 @@ def write(view: View) -> None:
     }
     if table[["density_g_cm3", "diffusion", "g_oo_first_peak"]].notna().any(axis=None):
         view.table(
-            table, columns, "As `waterorder observe` gives them. Diffusion is not corrected for the cell's size."
+            table,
+            columns,
+            "As `waterorder observe` gives them. Diffusion is not corrected for the cell's size, and needs a run in "
+            "which molecules move far enough.",
         )
 
 
