@@ -79,13 +79,12 @@ def study_of(names, **settings):
 
 
 def simulated(study, name, run, crystal, folder):
-    folder.mkdir(exist_ok=True)
-    write_arrays(START, folder / "start.nc", {})
-    files = [None]
+    files = []
     for task in study.segments(name, run):
+        samples = run_segment(task, described(crystal), START, read_arrays(files[-1]) if files else {})
         files.append(folder / f"{name}_{run}_{len(files)}.nc")
-        run_segment(task, described(crystal), folder / "start.nc", *files[-2:])
-    return files[1:]
+        write_arrays(samples, files[-1], {})
+    return files
 
 
 @pytest.fixture(scope="module")
@@ -170,7 +169,8 @@ def test_validate_writes_a_page_and_repeats_no_run(tmp_path, monkeypatch, dimer)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"timestep": 0.3}, "divide 100 fs"),
+        ({"timestep": 0.3}, "`timestep` must divide 100 fs"),
+        ({"temperatures": [300, -5]}, "`temperatures`: should be greater"),
         ({"output": "a.nc"}, "html"),
         ({"beads": 8}, "flexible"),
         ({"duration": 0}, "`duration`"),

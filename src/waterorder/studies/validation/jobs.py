@@ -1,7 +1,6 @@
 """The simulations that test a potential, in segments. A breakdown is a result, which later segments pass on."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from waterorder.core import limits
 from waterorder.dynamics import launch
 from waterorder.dynamics.run import NewBox, Run, Structure
 from waterorder.dynamics.simulation import BreakdownError, Simulation
-from waterorder.io.arrays import read_arrays, write_arrays
 from waterorder.io.models.naming import named
 from waterorder.neighbours import nearest
 from waterorder.observables import spectrum
@@ -40,39 +38,39 @@ def make_start(task: Start) -> Samples:
 def run_segment(
     task: Segment,
     potential: Any,
-    start: str | Path,
-    previous: str | Path | None,
-    output: str | Path,
+    box: Samples,
+    before: Samples,
     progress: Callable[[float], None] = lambda picoseconds: None,
-) -> None:
-    """Write a segment's samples, with its checkpoint (`restart_*`), or `breakdown_time` in fs and `breakdown_cause`."""
-    before = read_arrays(previous) if previous else {}
-    ending = {name: array for name, array in before.items() if name.startswith("breakdown_")}
-    box, potential, sampler = read_arrays(start), named(potential), Sampler()
-    strayed, snapshots = [], []
+) -> Samples:
+    """A segment's samples, with its checkpoint (`restart_*`), or `breakdown_time` in fs and `breakdown_cause`.
+
+    `before` is the segment that it continues, and is empty for the first.
+    """
+    if "breakdown_time" in before:
+        return {name: before[name] for name in ("breakdown_time", "breakdown_cause")}
+    potential, sampler, strayed, snapshots = named(potential), Sampler(), [], []
     try:
-        if not ending:
-            simulation = _simulation(task, potential, box, before)
-            origin = before["restart_origin"] if before else simulation.frame().get("conserved_energy", 0.0)
-            for number in range(*task.frames):
-                frame = _next_frame(simulation, task, number, sampler, origin)
-                progress(FRAME_SPACING / 1000)
-                if number < task.equilibration_frames:
-                    continue
-                if task.phase == "ice":
-                    sites, places = map(simulation.system.oxygens, (box["positions"], frame["coordinates"]))
-                    strayed.append(displacements(sites, box["cell"], places, frame["cell"], False).var(axis=0).sum())
-                time = (number + 1) * FRAME_SPACING
-                if task.pressure_bar is None and time > _FORGETTING_TIME and time % QUENCH_SPACING == 0:
-                    snapshots.append(frame["coordinates"])
-            saved = simulation.checkpoint() | {"origin": np.array(origin)}
-            ending = {f"restart_{name}": array for name, array in saved.items()}
+        simulation = _simulation(task, potential, box, before)
+        origin = before["restart_origin"] if before else simulation.frame().get("conserved_energy", 0.0)
+        for number in range(*task.frames):
+            frame, time = _next_frame(simulation, task, number, sampler, origin), (number + 1) * FRAME_SPACING
+            progress(FRAME_SPACING / 1000)
+            if number < task.equilibration_frames:
+                continue
+            if task.phase == "ice":
+                sites, places = map(simulation.system.oxygens, (box["positions"], frame["coordinates"]))
+                strayed.append(displacements(sites, box["cell"], places, frame["cell"], False).var(axis=0).sum())
+            if task.pressure_bar is None and time > _FORGETTING_TIME and time % QUENCH_SPACING == 0:
+                snapshots.append(frame["coordinates"])
+        saved = simulation.checkpoint() | {"origin": np.array(origin)}
+        samples = {f"restart_{name}": array for name, array in saved.items()}
     except BreakdownError as failure:
-        ending = {"breakdown_time": np.array([failure.time]), "breakdown_cause": np.array([failure.cause])}
-    samples = sampler.samples() | ({"lattice_msd": np.array(strayed)} if strayed else {})
+        samples = {"breakdown_time": np.array([failure.time]), "breakdown_cause": np.array([failure.cause])}
+    if strayed:
+        samples["lattice_msd"] = np.array(strayed)
     if snapshots:
         samples["low_density"] = low_density(snapshots, box["cell"], potential, task.precision)
-    write_arrays(samples | ending, output, task.settings())
+    return samples | sampler.samples()
 
 
 def _simulation(task: Segment, potential: Any, box: Samples, before: Samples) -> Simulation:

@@ -1,26 +1,28 @@
 """The validation study for one potential, without the workflow: `waterorder.validate`."""
 
 import hashlib
-import math
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
+from threading import Event, Lock
 from typing import Any
 
 import xarray as xr
+from pydantic import ValidationError
 
 from waterorder.api.arguments import Progress, no_progress, protect, require_range
-from waterorder.core import limits, runtime
+from waterorder.core import runtime
 from waterorder.core.errors import InputError
-from waterorder.io.arrays import write_arrays
+from waterorder.io.arrays import read_arrays, write_arrays
 from waterorder.io.models.naming import named
 from waterorder.pipeline.document import write_report
+from waterorder.pipeline.job import heard_warnings
 from waterorder.pipeline.stages import Task
 from waterorder.potentials.description import Description, checked_precision
-from waterorder.settings.validation_runs import FRAME_SPACING, DensityRuns, IceRun, LiquidRun, ValidationSettings
+from waterorder.settings.validation_runs import ValidationSettings
 from waterorder.studies.validation.analysis import analyse, real_water
 from waterorder.studies.validation.answers import answer
 from waterorder.studies.validation.chapter import write_chapter
@@ -57,29 +59,17 @@ def validate(
     variables hold each `model`'s `answer`, properties and `verdict`s. With `output`, the report is written there.
     """
     require_range("duration", duration, _SHORTEST - 1e-9, _LONGEST, " ps")
-    for kelvin in (temperature, *temperatures):
-        require_range("temperatures" if kelvin in temperatures else "temperature", kelvin, *limits.TEMPERATURE)
-    require_range("molecules", molecules, 31, limits.BOX_MOLECULES)
-    require_range("density", density, 0.5, 1.5)
-    require_range("beads", beads, 0, 256)
-    if timestep is not None and (not 0.05 <= timestep <= 2 or abs(math.remainder(FRAME_SPACING, timestep)) > 1e-9):
-        raise InputError(f"`timestep` must be at most 2 fs and divide {FRAME_SPACING:g} fs, as 0.5, 1 and 2 do.")
-    if experiment_rdf is not None and not Path(experiment_rdf).is_file():
-        raise InputError(f"There is no file {experiment_rdf} for `experiment_rdf`.")
-    length, fifth = round(duration, 1), round(duration / 5, 1)
-    settings = ValidationSettings(
+    fifth = round(duration / 5, 1)
+    lengths = {"equilibration_ps": fifth, "production_ps": round(duration, 1)}
+    settings = _settings(
         molecules=molecules,
         timestep_fs=timestep,
         beads=beads,
         segment_ps=100 * max(1, round(duration / 10_000)),
-        liquid=LiquidRun(
-            temperature_k=temperature, density_g_cm3=density, equilibration_ps=fifth, production_ps=length
-        ),
-        density=DensityRuns(temperatures_k=list(temperatures), equilibration_ps=fifth, production_ps=length),
-        ice=IceRun(
-            molecules=IceRun().molecules * ice, equilibration_ps=round(fifth / 5, 1), production_ps=max(fifth, 1)
-        ),
-        experiment_rdf=None if experiment_rdf is None else os.fspath(experiment_rdf),
+        liquid=lengths | {"temperature_k": temperature, "density_g_cm3": density},
+        density=lengths | {"temperatures_k": list(temperatures)},
+        ice={"equilibration_ps": round(fifth / 5, 1), "production_ps": max(fifth, 1)} if ice else {"molecules": 0},
+        experiment_rdf=experiment_rdf and os.fspath(experiment_rdf),
     )
     potentials = {"model": named(potential)} | ({} if reference is None else {"reference": named(reference)})
     if output is not None and Path(output).suffix != ".html":
@@ -91,7 +81,7 @@ def validate(
     for each in potentials.values():
         require_buildable(each, molecules)
     real, dimers = real_water(settings), {name: dimer_curve(each) for name, each in potentials.items()}
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, heard_warnings(echo=False) as warnings:
         folder = Path(scratch) if output is None else Path(output).with_name(f"{Path(output).stem}_files")
         # Runs are kept, and used again, only if they can be told from those of another potential.
         nameable = all(
@@ -105,8 +95,19 @@ def validate(
     if output is not None:
         (chapter := folder / "chapters" / "validation.html").parent.mkdir(parents=True, exist_ok=True)
         write_chapter(found, study, chapter)
-        write_report([chapter], output)
+        write_report([chapter], output, warnings)
     return found.assign_attrs(summary=answer(found, study.models["model"].label))
+
+
+def _settings(**section: Any) -> ValidationSettings:
+    """The config's checks, with messages that name our keywords, which are its keys without their units."""
+    try:
+        return ValidationSettings.model_validate(section)
+    except ValidationError as error:
+        finding = error.errors()[0]
+        key = "".join(f"{part}: " for part in [part for part in finding["loc"] if isinstance(part, str)][-1:])
+        message = key + finding["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        raise InputError(re.sub(r"^(\w+?)(_k|_fs|_g_cm3)?\b", r"`\1`", message).rstrip(".") + ".") from None
 
 
 def _models(potentials: Mapping[str, Description], settings: ValidationSettings) -> dict[str, Model]:
@@ -135,7 +136,7 @@ def _simulated(
     advance: Callable[[float], None],
 ) -> dict[str, dict[str, list[Path]]]:
     """Each model's segments by run. A file is named after all that led to it, so one that exists needs no job."""
-    stopped = Event()
+    stopped, storage = Event(), Lock()  # the NetCDF library serves one thread at a time
 
     def file(task: Task, before: Path = folder) -> Path:
         identity = task.record() + ("" if before == folder else before.name)
@@ -150,7 +151,11 @@ def _simulated(
         files = [file(study.start(study.start_name(run)))]
         for task in study.segments(name, run):
             if not (output := file(task, files[-1])).exists():
-                run_segment(task, potentials[name], files[0], files[-1] if files[1:] else None, output, step)
+                with storage:
+                    box, before = read_arrays(files[0]), read_arrays(files[-1]) if files[1:] else {}
+                samples = run_segment(task, potentials[name], box, before, step)
+                with storage:
+                    write_arrays(samples, output, task.settings())
             files.append(output)
         return files[1:]
 
@@ -163,3 +168,4 @@ def _simulated(
             return {name: {run: job.result() for run, job in runs.items()} for name, runs in jobs.items()}
         finally:
             stopped.set()
+            pool.shutdown(cancel_futures=True)
