@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from waterorder.api.calculator import calculator
+    from waterorder.api.correlate import correlate
     from waterorder.api.describe import describe
     from waterorder.api.evaluate import evaluate
     from waterorder.api.observe import observe
     from waterorder.api.predict import predict
+    from waterorder.api.profile import profile
     from waterorder.api.quench import quench
     from waterorder.api.simulate import simulate
     from waterorder.api.train import train

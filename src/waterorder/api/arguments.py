@@ -21,13 +21,12 @@ class Reading(TypedDict, total=False):
     types: str | Mapping[Any, str] | None
     cell: Any
     select: str | slice | None  # the commands' --frames
-    frames: str | slice | None  # the same, for a function that does not call its input so
     length_unit: str | None
 
 
 def reader_options(reading: Mapping[str, Any]) -> dict[str, Any]:
     """Those that were given, as the keywords of `Trajectory` and `read_water`."""
-    if unknown := sorted(reading.keys() - Reading.__annotations__.keys()):
+    if unknown := sorted(reading.keys() - {"frames", *Reading.__annotations__}):  # the option's own name serves too
         raise InputError(f"There is no option '{unknown[0]}'. {suggestion(unknown[0], Reading.__annotations__)}")
     return {"frames" if name == "select" else name: value for name, value in reading.items() if value is not None}
 

@@ -4,7 +4,6 @@ import logging
 import signal
 import sys
 from importlib import import_module
-from pkgutil import iter_modules
 from typing import Any
 
 import typer
@@ -13,7 +12,10 @@ from waterorder.cli.hints import with_options
 from waterorder.core.errors import WaterorderError
 
 # The module `waterorder.cli.NAME_command` holds the function `NAME`.
-COMMANDS = [found.name.removesuffix("_command") for found in iter_modules(__path__) if found.name.endswith("_command")]
+COMMANDS = (
+    *("run", "init", "simulate", "quench", "describe", "classify", "observe", "profile", "correlate"),
+    *("train", "evaluate", "validate"),
+)
 
 
 def application() -> typer.Typer:

@@ -106,7 +106,7 @@ def _assembled(run: Run, potential: Description, start: Structure) -> Simulation
     integrator: Integrator = VelocityVerlet(run.timestep, motion)
     if run.ensemble != "nve":
         integrator = NoseHooverChain(run.timestep, thermal_energy, run.thermostat_time, motion)
-    built = potential.build(positions, start.cell, run.precision, system)
+    built = potential.build(positions, start.cell, run.precision, system).for_dynamics(start.cell)
     simulation = Simulation(integrator, built, positions, start.cell, system)
     simulation.advice = _UNTRAINED if potential.fitted and run.timestep <= limits.INNER_STEP else ""
     return simulation
