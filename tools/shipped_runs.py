@@ -1,4 +1,4 @@
-"""Run and quench one potential's states at constant pressure, as one batch, which is worth a GPU.
+"""Run and quench one potential's states at constant pressure: as one batch on a GPU, or one at a time on a CPU.
 
     python tools/shipped_runs.py FOLDER POTENTIAL [--ps PS] [--seconds SECONDS] [--states 230_1 210_1000]
 
@@ -10,6 +10,7 @@ import argparse
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from waterorder.core.runtime import configure
@@ -27,7 +28,7 @@ from waterorder.dynamics import launch
 from waterorder.dynamics.replicas import advance_together
 from waterorder.dynamics.run import NewBox, Run, Structure, usual_timestep
 from waterorder.io.models.naming import named
-from waterorder.minimise import quench_batch
+from waterorder.minimise import quench, quench_batch
 
 SYSTEM, THRESHOLD, LSI_EDGES = System.water(216), 0.13, np.linspace(0, 0.5, 51)
 FIRST = "tip4p2005"  # the other potentials start from its runs
@@ -60,7 +61,8 @@ def chunks(folder: Path, potential: str, state: tuple[int, int], kind: str) -> l
 def start_of(folder: Path, potential: str, state: tuple[int, int]) -> Structure:
     """The state's last frame, or that of the first potential's nearest state, or a warm box."""
     kelvin = state[0] - WARMER.get(potential, 0)
-    nearest = min(states(FIRST), key=lambda other: abs(other[0] - kelvin) + abs(other[1] - state[1]) / 20)
+    begun = [other for other in states(FIRST) if chunks(folder, FIRST, other, "series")] or [state]
+    nearest = min(begun, key=lambda other: abs(other[0] - kelvin) + abs(other[1] - state[1]) / 20)
     files = chunks(folder, potential, state, "series") or chunks(folder, FIRST, nearest, "series")
     return load(files[-1]) if files else warm_box(folder)
 
@@ -103,14 +105,18 @@ def main(folder: Path, potential: str, ps: float, seconds: float, chosen: list[t
             simulation.draw_velocities(kelvin, rng)
 
     number, longest = 0, 0.0
+    advance = partial(advance_together, simulations) if len(chosen) > 1 else simulations[0].advance
     while number * frames * spacing < 1000 * ps and time.monotonic() + longest < began + seconds:
         before, taken = time.monotonic(), []
         for _ in range(frames):
-            advance_together(simulations, round(spacing / timestep))
+            advance(round(spacing / timestep))
             taken += jax.device_get([(each.state.positions, each.state.cell) for each in simulations])
         positions, cells = map(np.array, zip(*taken, strict=True))
         between = time.monotonic()
-        minima = quench_batch(built, positions, cells, system=system)
+        if len(chosen) > 1:
+            minima = quench_batch(built, positions, cells, system=system)
+        else:
+            minima = [quench(built, *frame, system=system) for frame in taken]
         for place, (kelvin, bar) in enumerate(chosen):
             own = slice(place, None, len(chosen))
             stem = folder / potential / f"{kelvin}_{bar}" / f"{done[place] + number:04}"

@@ -1,8 +1,9 @@
 """The table and the figure of docs/wikfeldt.md, from the TIP4P/2005 runs of shipped_runs.py.
 
-    python tools/shipped_wikfeldt.py FOLDER [FIGURE.png]
+    python tools/shipped_wikfeldt.py FIGURE.png FOLDER [FOLDER ...]
 
-The runs are first reduced to FOLDER/wikfeldt.npz, which is all that the rest needs.
+The runs are first reduced to FOLDER/wikfeldt.npz, which is all that the rest needs. Of a state that is in several
+folders, the last folder's run is taken.
 """
 
 import sys
@@ -84,14 +85,15 @@ def draw(table: pd.DataFrame, path: str) -> None:
 
 
 if __name__ == "__main__":
-    reduce(folder := Path(sys.argv[1]))
-    runs = np.load(folder / "wikfeldt.npz")
-    table = pd.DataFrame([row(runs, *state) for state in states(FIRST)])
+    runs: dict[str, np.ndarray] = {}
+    for folder in map(Path, sys.argv[2:]):
+        reduce(folder)
+        runs |= np.load(folder / "wikfeldt.npz")
+    table = pd.DataFrame([row(runs, kelvin, bar) for kelvin, bar in states(FIRST) if f"{kelvin}_{bar}_share" in runs])
     print("| bar | K | kept (ps) | relaxation (ps) | share's memory (ps) | density | LD share |\n" + "|---" * 7 + "|")
     for each in table.itertuples():
         share = with_error(each.share, each.error) if each.settled else f"({each.share:.2f})"
         relaxation = f"{each.relaxation:.0f}" if np.isfinite(each.relaxation) else "longer"
         times = f"{each.ps:.0f} | {relaxation} | {each.memory:.0f}"
         print(f"| {each.bar} | {each.kelvin} | {times} | {each.density:.3f} | {share} |")
-    if sys.argv[2:]:
-        draw(table, sys.argv[2])
+    draw(table, sys.argv[1])
