@@ -32,7 +32,8 @@ SETS = {
     "scan_piaggi2021": ["scan_piaggi2021"],
     "pbe0_ts_aimd_64": ["pbe0_ts_aimd_64"],
 }
-SEEDS, TEMPERATURES = (0, 1, 2), (300, 350)
+MODELS = [(name, seed) for name in SETS for seed in range(3)]
+TEMPERATURES = (300, 350)
 MOLECULES, STEPS = 128, 100_000  # of 0.5 fs
 
 
@@ -80,7 +81,7 @@ def main(data, out, cores=1):
     (out := Path(out).resolve()).mkdir(exist_ok=True)
     results = []
     with ThreadPoolExecutor(int(cores)) as pool:
-        jobs = [pool.submit(train, data, out / f"{name}_{seed}.dp", name, seed) for seed in SEEDS for name in SETS]
+        jobs = [pool.submit(train, data, out / f"{name}_{seed}.dp", name, seed) for name, seed in MODELS]
         start = launch.settled_box(NewBox(MOLECULES, 1.0), 300, np.random.default_rng(0), 2000)
         for job in as_completed(jobs):
             path = job.result().with_suffix(".json")

@@ -25,6 +25,8 @@ from waterorder.potentials.search import Search
 
 RECIPES = {"fast": fast, "paper": paper}
 LEVEL = 0.04  # the error has levelled off once a doubling of the steps gains less than this share
+# Noise in the labels hides gains from that test, so the rate is held for at least so many epochs, or so many steps.
+_LEAST_EPOCHS, _LEAST_STEPS = 20, 27_000
 WALL_FRAMES = 300
 WALL_EVERY = 10  # steps
 _WALL_SOFTNESS = 0.04  # eV/Å, a usual force error: a smaller shortfall weighs no more than under a root it would
@@ -142,7 +144,8 @@ class Training:
             errors = compare(kernel, self.offsets, self.corpus, frames[:_CURVE_FRAMES]).errors()
             point |= {f"{kind}_{name}": errors[name] for name in errors if "rmse" in name and "virial" not in name}
         self.curve.append(point)
-        if is_held and self.is_open and self.converged:
+        least = min(_LEAST_EPOCHS * _epoch(self._late), _LEAST_STEPS)
+        if is_held and self.is_open and self.step >= least and self.converged:
             self.steps = round(self.step / (1 - self.recipe.cooling))
         return point
 
@@ -182,9 +185,14 @@ class Training:
                 yield group.search, self.corpus.examples(group, rows, self.offsets)
 
 
+def _epoch(sources: list[_Source]) -> int:
+    """The steps that it takes to see every row."""
+    return sum(-(-len(rows) // size) for _, rows, size in sources)
+
+
 def _shuffled(sources: list[_Source], seed: list[int], taken: int) -> Iterator[tuple[Group, np.ndarray]]:
     """Every row once an epoch, after so many batches."""
-    first, skip = divmod(taken, sum(-(-len(rows) // size) for _, rows, size in sources))
+    first, skip = divmod(taken, _epoch(sources))
     for epoch in itertools.count(first):
         rng = np.random.default_rng([*seed, epoch])
         batches = [
