@@ -129,19 +129,15 @@ def test_the_density_counts_isotopes_and_solutes():
     assert observe(salty)["density"] == pytest.approx((62 + 58.44 / 18.0154) / 64, rel=1e-4)
 
 
-def test_minima_of_some_frames_give_the_structure_factor_of_each_kind():
-    rng = np.random.default_rng(0)
-    thermal = START + np.repeat(rng.normal(0, 0.05, (6, 64, 3)), 3, axis=1)
-    frames = water_frames(thermal, CELL, time=times(6))
-    minima = water_frames([START] * 3, CELL, time=times(6)[::2])  # in perfect ice, all are of low density
-    results = observe(frames, kinds=minima)
+def test_the_minima_say_which_kind_a_molecule_counts_for():
+    thermal = START + np.repeat(np.random.default_rng(0).normal(0, 0.05, (6, 64, 3)), 3, axis=1)
+    frames, minima = (water_frames(positions, CELL, time=times(6)) for positions in (thermal, [START] * 6))
+    results = observe(frames, by_kind=True, inherent=minima)
 
-    assert "s_oo_hd" not in results
-    assert results["s_oo_ld"].sum() == pytest.approx(float(results["s_oo"].sum()), rel=0.05)
-    with pytest.raises(InputError, match="is not the minimum of"):
-        observe(frames, kinds=water_frames([START.reshape(-1, 3, 3)[::-1].reshape(-1, 3)], CELL))
-    with pytest.raises(InputError, match="no converged minimum"):
-        observe(frames, kinds=minima.assign(time=minima["time"] + 50))
+    assert "s_oo_hd" not in results  # in perfect ice, all are of low density
+    assert results["s_oo_ld"].values == pytest.approx(results["s_oo"].values, rel=1e-4)
+    with pytest.raises(InputError, match="need `by_kind`"):
+        observe(frames, inherent=minima)
 
 
 def test_ring_polymers_give_structure_from_beads_and_diffusion_from_centroids():

@@ -1,6 +1,8 @@
 """From any water trajectory to g(r), S(k), density, diffusion, spectrum and energy drift: `waterorder.observe`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -16,11 +18,11 @@ from waterorder.api.arguments import (
     recorded_settings,
     require_range,
 )
-from waterorder.api.kinds import Kinds
 from waterorder.api.observed_run import ObservedRun
 from waterorder.core import limits
 from waterorder.core.atomic import replacing
 from waterorder.core.errors import InputError
+from waterorder.io.molecules import Described
 from waterorder.io.netcdf import stamp, write_dataset
 from waterorder.io.trajectories.continuity import Timeline
 from waterorder.io.trajectories.trajectory import Trajectory
@@ -42,7 +44,9 @@ def observe(
     frame_spacing: float | None = None,
     axes: str | None = None,
     bulk: bool = False,
-    kinds: Any = None,
+    by_kind: bool = False,
+    potential: Any = None,
+    inherent: Any = None,
     viscosity: float | None = None,
     temperature: float | None = None,
     plot: str | Path | None = None,
@@ -62,8 +66,10 @@ def observe(
         raise InputError(f"Cannot write {output}: its name must end in .nc or .csv.")
     if replicas and len(sources) < 2:
         raise InputError("`replicas` needs several trajectories, one for each run.")
-    if replicas and kinds is not None:
-        raise InputError("`kinds` takes the minima of one run, and so does not go with `replicas`.")
+    if not by_kind and (potential is not None or inherent is not None):
+        raise InputError("`potential` and `inherent` say where the kinds come from, and need `by_kind`.")
+    if replicas and inherent is not None:
+        raise InputError("`inherent` holds the minima of one run, and so does not go with `replicas`.")
     if axes is not None and not (axes and "".join(sorted(axes)) in "xyz xz"):
         raise InputError(f"`axes` takes some of x, y and z, as in `axes=xy`, and not '{axes}'.")
     if frame_spacing is not None:
@@ -71,28 +77,32 @@ def observe(
     if plot:
         from waterorder.api import molecule_plot, observed_plot
 
-        molecule_plot.check_plot_name(Path(plot))
+        molecule_plot.check_plot_name(plot)
     fluidity = _fluidity(viscosity, temperature)
-    protect([output, plot], [*sources, kinds, *options.values()])
+    protect([output, plot], [*sources, inherent, *options.values()])
 
-    trajectories = [Trajectory(source, **options) for source in (sources if replicas else [frames])]
-    total = sum(each.count() for each in trajectories) if all(each.quick_to_count for each in trajectories) else None
-    with progress("Observing", total) as advance:
-        filling, labels = Filling(), None if kinds is None else Kinds(Trajectory(kinds, keep_repeats=True))
-        runs = [ObservedRun(Timeline(each, frame_spacing), filling, labels) for each in trajectories]
-        samples, notes = _sampled(runs, advance)
-    why_not_bulk = None if bulk and all(runs[0].first.periodic) else filling.why_not_bulk()
-    axes = "".join(sorted(axes)) if axes else filling.open_axes() if why_not_bulk else "xyz"
-    results = _results(runs, samples, notes, why_not_bulk, axes, fluidity).assign_attrs(stamp(settings))
-    if output and not results.data_vars:
-        raise InputError(f"{trajectories[0].name} gives none of the properties.\n{results.attrs['notes']}")
-    if output and Path(output).suffix == ".nc":
-        write_dataset(results, output, settings)
-    elif output:
-        with replacing(output) as temporary:
-            long_table(results).to_csv(temporary, index=False, float_format="%.8g")
-    if plot:
-        observed_plot.draw(results, Path(plot))
+    with ExitStack() as stack:  # a file that cannot be written is refused before the work
+        table, picture = (stack.enter_context(replacing(path)) if path else None for path in (output, plot))
+        filling, runs, total = Filling(), [], 0.0
+        for source in sources if replicas else [frames]:
+            source = list(source) if isinstance(source, Iterator) else source  # it may be read twice
+            trajectory = Trajectory(source, **options)
+            kinds = _kinds(source, options, potential, inherent, progress) if by_kind else None
+            runs.append(ObservedRun(Timeline(trajectory, frame_spacing), filling, kinds))
+            total += trajectory.count() if trajectory.quick_to_count else np.inf
+        with progress("Observing", total if total < np.inf else None) as advance:
+            samples, notes = _sampled(runs, advance)
+        why_not_bulk = None if bulk and all(runs[0].first.periodic) else filling.why_not_bulk()
+        axes = "".join(sorted(axes)) if axes else filling.open_axes() if why_not_bulk else "xyz"
+        results = _results(runs, samples, notes, why_not_bulk, axes, fluidity).assign_attrs(stamp(settings))
+        if table and not results.data_vars:
+            raise InputError(f"{runs[0].name} gives none of the properties.\n{results.attrs['notes']}")
+        if table and table.suffix == ".nc":
+            write_dataset(results, table, settings)
+        elif table:
+            long_table(results).to_csv(table, index=False, float_format="%.8g")
+        if picture:
+            observed_plot.draw(results, picture)
     return results
 
 
@@ -104,6 +114,17 @@ def _fluidity(viscosity: float | None, temperature: float | None) -> float | Non
     require_range("viscosity", viscosity, 0.005, 1e6)
     require_range("temperature", temperature, *limits.TEMPERATURE)
     return temperature / viscosity
+
+
+def _kinds(
+    frames: Any, options: Mapping[str, Any], potential: Any, inherent: Any, progress: Progress
+) -> Iterator[Described]:
+    """Each frame's labels. Any quench that they need is done before this returns."""
+    from waterorder.api.quantities import Source
+
+    job = Source.of(frames, options, potential=potential, inherent=inherent).job(["ld"], progress)
+    labels = job.results(1, no_progress, "")
+    return chain([next(labels)], labels)
 
 
 def _sampled(runs: Sequence[ObservedRun], advance: Callable[[float], None]) -> tuple[Samples, list[str]]:

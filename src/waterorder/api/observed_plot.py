@@ -6,8 +6,6 @@ from typing import NamedTuple
 import xarray as xr
 from matplotlib.figure import Figure
 
-from waterorder.core.atomic import replacing
-from waterorder.core.errors import InputError
 from waterorder.core.series import COVERAGE
 
 _COLOURS = ("#222222", "#0072b2", "#d55e00")
@@ -31,11 +29,12 @@ _PANELS = (
 def draw(results: xr.Dataset, path: Path) -> None:
     """Bands are the 95% intervals, where the run is long enough for them."""
     panels = [panel for panel in _PANELS if next(iter(panel.curves)) in results]
-    if not panels:
-        raise InputError(f"Cannot draw {path}: the frames give no curve.\n{results.attrs['notes']}")
-    rows, columns = (2, 2) if len(panels) == 4 else (1, len(panels))
+    rows, columns = (2, 2) if len(panels) == 4 else (1, max(len(panels), 1))
     figure = Figure((4.6 * columns, 3.6 * rows), layout="constrained")
-    for axes, panel in zip(figure.subplots(rows, columns, squeeze=False).flat, panels, strict=True):
+    if not panels:
+        figure.text(0.5, 0.5, "These frames give no curve.", ha="center")
+    for place, panel in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, place)
         present = [name for name in panel.curves if name in results]
         for name, colour in zip(present, _COLOURS, strict=False):
             curve, margin = results[name], COVERAGE * results[f"{name}_error"]
@@ -53,5 +52,4 @@ def draw(results: xr.Dataset, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         if axes.get_legend_handles_labels()[0]:
             axes.legend(frameon=False)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=150)
+    figure.savefig(path, dpi=150)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from waterorder.api.kinds import Kinds
 from waterorder.core import limits, units
 from waterorder.core.errors import InputError
+from waterorder.io.molecules import Described
 from waterorder.io.trajectories.continuity import Stretch, Timeline
 from waterorder.io.trajectories.trajectory import Frame
 from waterorder.neighbours.water import composition, find_water
@@ -22,7 +22,8 @@ _FILLING_STRIDE = 50  # frames, once as many have passed
 class ObservedRun:
     """Follows the molecules that the first frame has, up to the first broken one or a runaway energy."""
 
-    def __init__(self, timeline: Timeline, filling: Filling, kinds: Kinds | None = None) -> None:
+    def __init__(self, timeline: Timeline, filling: Filling, kinds: Iterator[Described] | None = None) -> None:
+        """`kinds` gives the label `ld` for each of the trajectory's frames."""
         self._timeline, self._filling, self._kinds = timeline, filling, kinds
         self.name, self.frames = timeline.trajectory.name, 0
         self.notes: list[str] = []
@@ -42,12 +43,12 @@ class ObservedRun:
             if moment.cell is not None and self.frames % min(1 + self.frames // 4, _FILLING_STRIDE) == 0:
                 self._filling.add(moment.molecules[:, 0], frame.positions[self._others], moment.cell)
             if self._kinds:
-                moment = moment._replace(low_density=self._kinds.of(frame, moment.moving[:, 0]))
+                (labels,) = next(each.values for each in self._kinds if each.index == frame.index)
+                known = len(labels) == len(self.atoms) and np.isfinite(labels).all()
+                moment = moment._replace(low_density=labels if known else None)
             last, self.frames = moment, self.frames + 1
             yield moment
             advance(1)
-        if self._kinds and not self._kinds.found:
-            raise InputError(f"{self._kinds.name} has no converged minimum at the time of any of the frames.")
         self.notes += self._timeline.notes() + self._check_times(first_steps)
 
     def _begin(self, frame: Frame) -> None:

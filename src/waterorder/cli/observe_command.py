@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 import waterorder
-from waterorder.cli import options, worded
+from waterorder.cli import molecule_options, options, worded
 from waterorder.core import runtime
 
 
@@ -22,9 +22,9 @@ def observe(
         str | None, Option(metavar="xy", help="Along which to measure D.  [default: all that the water can travel]")
     ] = None,
     bulk: Annotated[bool, Option("--bulk", help="It is one phase despite its voids, as in a hot fluid.")] = False,
-    kinds: Annotated[
-        Path | None, Option(metavar="MINIMA", help="What `quench` made of the frames, for the S(k) of each kind.")
-    ] = None,
+    by_kind: Annotated[bool, Option("--by-kind", help="Also give the S(k) of each kind of molecule.")] = False,
+    potential: molecule_options.OwnPotential = None,
+    inherent: molecule_options.Inherent = None,
     viscosity: Annotated[
         float | None, Option(help="The model's, in mPa s, to correct D for size.  [default: estimated from D]")
     ] = None,

@@ -12,11 +12,10 @@ _LIBRATION_SPAN = 3.6  # its upper over its lower end, at most
 
 def find_bands(wavenumbers: np.ndarray, spectrum: np.ndarray) -> dict[str, tuple[float, float]]:
     """The range of each band that is there. That of the librations also holds the translations, which overlap them."""
-    from scipy.signal import find_peaks  # slow to import
-
     smooth = np.convolve(spectrum, np.hanning(9) / 4, "same")
-    level = np.log(np.maximum(np.append(smooth, 0), 0.01 * smooth.max()))
-    peaks = wavenumbers[find_peaks(level, prominence=np.log(_PROMINENT))[0]]
+    level = np.maximum(smooth, 0.01 * smooth.max())  # below that lies noise
+    tops = np.flatnonzero((level > np.roll(level, 1)) & (level >= np.append(level[1:], 0)))
+    peaks = wavenumbers[[top for top in tops if level[top] > _PROMINENT * level[top * 7 // 10 : top + 1].min()]]
 
     def valley(low: float, high: float) -> float:
         between = (wavenumbers >= low) & (wavenumbers <= high)

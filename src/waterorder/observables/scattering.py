@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from waterorder.core.loops import kernel
 from waterorder.core.series import Sums
 from waterorder.observables.blocks import Evidence, Samples, Variables
 from waterorder.observables.moment import Moment
@@ -17,8 +18,6 @@ CURVES = ("s_oo", "s_oo_ld", "s_oo_hd")
 WIDTH = 0.05  # 1/Å, of a bin
 BINS = 160
 _ORDERS = 12  # drawn along each direction of an axis in each frame
-_FEWEST_FILLED = 16  # rows with labels. With fewer, empty blocks would be counted.
-_BATCH = 2048  # molecules
 _CLOSEST = 200.0  # fs between the frames that are used: closer ones add little
 
 
@@ -32,7 +31,7 @@ class Waves:
     def add(self, moment: Moment) -> None:
         elapsed, self._tick = (moment.tick - self._tick) * (moment.stretch.spacing or 0), moment.tick
         self._waited += elapsed if elapsed > 0 else np.inf
-        if moment.cell is None or (self._waited < 0.999 * _CLOSEST and moment.low_density is None):
+        if moment.cell is None or self._waited < 0.999 * _CLOSEST:
             return
         self._waited, (cell, inverse, _, volume) = 0.0, lattice_of(moment.cell)
         highest = (BINS * WIDTH * np.linalg.norm(cell, axis=1) / (2 * np.pi)).astype(int)
@@ -59,7 +58,10 @@ class Waves:
         if kind is not None:
             groups, amplitudes = [fractions, *groups], [amplitudes[0] + amplitudes[1], *amplitudes]
         count = binned(1.0)
-        powers = [(binned(abs(each) ** 2), len(group) * count) for each, group in zip(amplitudes, groups, strict=True)]
+        powers = [
+            (binned(each[0] ** 2 + each[1] ** 2), len(group) * count)
+            for each, group in zip(amplitudes, groups, strict=True)
+        ]
         row = np.zeros((1 + len(CURVES), 2, BINS))
         row[: 1 + len(powers)] = (binned(lengths), count), *powers
         self._sums.add(row)
@@ -86,14 +88,30 @@ def _ranges(highest: tuple[int, ...]) -> tuple[list[np.ndarray], list[np.ndarray
 
 
 def _amplitudes(fractions: np.ndarray, orders: list[np.ndarray]) -> np.ndarray:
-    """Σ exp(i k·r) for every combination of the orders. The waves factorise, which makes the sum a matrix product."""
-    total = np.zeros((len(orders[0]) * len(orders[1]), len(orders[2])), np.complex64)
-    for start in range(0, len(fractions), _BATCH):
-        turns = 2 * np.pi * fractions[start : start + _BATCH].T.astype(np.float32)
-        angles = (np.outer(order.astype(np.float32), turn) for order, turn in zip(orders, turns, strict=True))
-        x, y, z = (np.cos(angle) + 1j * np.sin(angle) for angle in angles)
-        total += (x[:, None] * y).reshape(len(total), -1) @ z.T
-    return total.ravel()
+    """Σ exp(i k·r) for every combination of the orders: its real and its imaginary part."""
+    turns = 2 * np.pi * fractions.T.astype(np.float32)
+    angles = (np.outer(turn, order.astype(np.float32)) for order, turn in zip(orders, turns, strict=True))
+    total = np.zeros((2, len(orders[0]), len(orders[1]) * len(orders[2])), np.float32)
+    _sum_waves(*(np.array([np.cos(angle), np.sin(angle)]) for angle in angles), total)
+    return total.reshape(2, -1)
+
+
+@kernel
+def _sum_waves(x: np.ndarray, y: np.ndarray, z: np.ndarray, total: np.ndarray) -> None:
+    """A wave is the product of one along each axis, which are given over (part, molecule, order)."""
+    real, imaginary, inner = np.empty_like(total[0, 0]), np.empty_like(total[0, 0]), z.shape[2]
+    for i in range(x.shape[1]):
+        z_real, z_imaginary = z[0, i], z[1, i]
+        for second in range(y.shape[2]):
+            a, b = y[0, i, second], y[1, i, second]
+            first_part, second_part = real[second * inner :], imaginary[second * inner :]
+            for j in range(inner):
+                first_part[j], second_part[j] = a * z_real[j] - b * z_imaginary[j], a * z_imaginary[j] + b * z_real[j]
+        for first in range(x.shape[2]):
+            a, b, sum_real, sum_imaginary = x[0, i, first], x[1, i, first], total[0, first], total[1, first]
+            for j in range(len(real)):
+                sum_real[j] += a * real[j] - b * imaginary[j]
+                sum_imaginary[j] += a * imaginary[j] + b * real[j]
 
 
 def structure_factors(evidence: Evidence) -> Iterator[Variables]:
@@ -103,7 +121,6 @@ def structure_factors(evidence: Evidence) -> Iterator[Variables]:
     lengths, counts = rows[:, 0].sum(axis=0)
     yield {"k": ("k", lengths / counts, {"units": "1/angstrom"})}
     for row, name in enumerate(CURVES, 1):
-        if (filled := rows[:, row].any(axis=(1, 2))).any():
-            own = rows[:, row] if filled.sum() >= _FEWEST_FILLED else rows[filled, row]
-            found = evidence.estimate("waves", lambda total: total[0] / total[1], own)
+        if rows[:, row].any():
+            found = evidence.estimate("waves", lambda total: total[0] / total[1], rows[:, row])
             yield evidence.variables(name, found, "1", "k")

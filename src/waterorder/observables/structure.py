@@ -1,13 +1,13 @@
 """The intermolecular pair distribution functions g_OO, g_OH and g_HH, and their peaks."""
 
-import itertools
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from waterorder.core.loops import kernel
 from waterorder.core.series import Sums
+from waterorder.neighbours.boxes import boxed
 from waterorder.observables.blocks import Evidence, Samples, Variables, part_of
 from waterorder.observables.moment import Moment
 from waterorder.observables.motion import lattice_of
@@ -37,27 +37,13 @@ class Pairs:
     def add(self, moment: Moment) -> None:
         if moment.cell is None:
             return
-        molecules, (cell, inverse, across, volume) = moment.molecules, lattice_of(moment.cell)
+        molecules, (cell, _, across, volume) = moment.molecules, lattice_of(moment.cell)
         self._reach = min(self._reach, int(across.min() / 2 / WIDTH))
         count, sites, _ = molecules.shape
-        fractions = molecules.reshape(-1, 3) @ inverse
-        fractions -= np.floor(fractions)
-        grid = np.minimum(across // (BINS * WIDTH), np.cbrt(count * sites)).astype(int)
-        grid[grid < 4] = 1  # with fewer, every box would be a neighbour of every other
-        boxes = np.ravel_multi_index(tuple((fractions * grid).astype(int).T), grid, mode="clip")
-        order = np.argsort(boxes, kind="stable")
+        order, boxes = boxed(molecules.reshape(-1, 3), cell, BINS * WIDTH, WIDTH)
         owners, places = np.divmod(order.astype(np.int32), np.int32(sites))
         counts = np.zeros(len(CURVES) * BINS, np.int64)
-        _count(
-            np.ascontiguousarray(fractions[order].T, np.float32),
-            owners,
-            (places > 0) * np.int32(BINS),
-            np.searchsorted(boxes[order], np.arange(grid.prod() + 1)),
-            _neighbouring(tuple(grid)),
-            np.linalg.cholesky(cell @ cell.T / WIDTH**2).astype(np.float32),
-            BINS,
-            counts,
-        )
+        _count(*boxes, owners, (places > 0) * np.int32(BINS), BINS, counts)
         self._sums.add(np.append(counts, count**2 / volume))
 
     def samples(self) -> Samples:
@@ -111,24 +97,14 @@ def _extremum(r: np.ndarray, sign: int, sums: np.ndarray) -> tuple[float, float]
     return sign * height, r[0] + side + place
 
 
-@cache
-def _neighbouring(grid: tuple[int, ...]) -> np.ndarray:
-    """Each pair of boxes that touch, once."""
-    places = np.indices(grid).reshape(3, -1)
-    shifts = itertools.product(*([-1, 0, 1] if size > 1 else [0] for size in grid))
-    others = [np.ravel_multi_index(tuple(places + np.array(shift)[:, None]), grid, mode="wrap") for shift in shifts]
-    pairs = np.stack(np.broadcast_arrays(np.arange(places.shape[1])[:, None], np.transpose(others)), axis=-1)
-    return pairs[pairs[..., 0] <= pairs[..., 1]]
-
-
 @kernel
 def _count(
     fractions: np.ndarray,
-    owners: np.ndarray,
-    offsets: np.ndarray,
     starts: np.ndarray,
     boxes: np.ndarray,
     cell: np.ndarray,
+    owners: np.ndarray,
+    offsets: np.ndarray,
     bins: int,
     counts: np.ndarray,
 ) -> None:
