@@ -1,27 +1,18 @@
 """The same work through Python, the command and the workflow, in wall time on one core with warm caches."""
 
-from kernels import liquid, started  # isort: skip (it sets the threads, so it comes first)
+from waterorder.core.runtime import configure
+
+configure(threads=1)
 
 import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import yaml
 
 import waterorder
-from waterorder.api.observe import observe
-from waterorder.api.train import train_model
 from waterorder.descriptors import PAPER
-from waterorder.fitting.corpus import prepare
-from waterorder.fitting.recipe import CUTOFF
-from waterorder.fitting.scoring import score
-from waterorder.io.frames import load_water
-from waterorder.io.labelled.reading import read_labelled
-from waterorder.io.models.dp import read_model
-from waterorder.io.trajectories.trajectory import Trajectory
-from waterorder.minimise import quench
 
 WARM_UP = 2000  # steps that a new box takes first
 MD, INHERENT = "results/trajectories/T300/production_0000.nc", "results/inherent/T300/0000.nc"
@@ -40,7 +31,11 @@ class Folder:
 
     def __init__(self, path: Path, snapshots: int) -> None:
         self.path, md = path, {"equilibration_ps": 0, "segment_snapshots": snapshots}
-        config = {"temperatures_k": [300], "block_snapshots": snapshots, "md": md | {"production_ps": 4}}
+        config = {
+            "temperatures_k": [300],
+            "block_snapshots": snapshots,
+            "md": md | {"production_ps": 4, "timestep_fs": 0.5, "snapshot_spacing_fs": 25},
+        }
         (path / "config.yaml").write_text(yaml.safe_dump(config))
 
     def command(self, words: str) -> float:
@@ -54,19 +49,16 @@ class Folder:
 
 def rows(path: Path, snapshots: int) -> list[tuple[str, float, float, float | None]]:
     folder, steps = Folder(path, snapshots), 50 * snapshots
-    simulation = started("ttm3f", *liquid(128))
-    simulation.advance(1)
     new_box = "--molecules 128 --density 1.001 --temperature 300"
     md = (
-        seconds(simulation.advance, WARM_UP + steps),
+        seconds(
+            lambda: waterorder.simulate(potential="ttm3f", molecules=128, density=1.001, temperature=300, steps=steps)
+        ),
         folder.command(f"simulate --potential ttm3f {new_box} --steps {steps} -o md.nc"),
         folder.job(MD),
     )
-    frames = load_water(path / MD)
-    positions, cell = frames["coordinates"].values, frames["cell"].values[0]
-    quench(simulation.potential, positions[0], cell, max_evaluations=1)
     relaxing = (
-        seconds(lambda: [quench(simulation.potential, frame, cell) for frame in positions]),
+        seconds(lambda: waterorder.quench(path / MD, threads=1)),
         folder.command(f"quench {MD} --potential ttm3f -o inherent.nc"),
         folder.job(INHERENT),
     )
@@ -75,7 +67,7 @@ def rows(path: Path, snapshots: int) -> list[tuple[str, float, float, float | No
         folder.command(f"describe {MD} --descriptors {','.join(PAPER)} -o shard.nc"),
         folder.job(SHARD),
     )
-    observing = seconds(observe, Trajectory(path / MD)), folder.command(f"observe {MD} -o observed.nc"), None
+    observing = seconds(waterorder.observe, path / MD), folder.command(f"observe {MD} -o observed.nc"), None
     return [
         (f"MD, {WARM_UP + steps:,} steps", *md),
         (f"quench, {snapshots}", *relaxing),
@@ -91,17 +83,16 @@ def deep_rows(steps: int) -> list[tuple[str, float, float, float | None]]:
         (folder.path / "config.yaml").write_text(yaml.safe_dump({"deep_potential": section}))
         data = "results/deep/data/main.nc"
         folder.command(f"run {data}")
-        corpus = prepare(read_labelled([LABELLED]), ("O", "H"), CUTOFF)
         training = (
-            seconds(lambda: train_model(corpus, np.arange(27), np.arange(27, 30), model, steps=steps)),
-            folder.command(f"train {data} --test-share 0.1 --steps {steps} -o model.dp"),
+            seconds(lambda: waterorder.train(LABELLED, test_share=0.1, steps=steps, probe=False, output=model)),
+            folder.command(f"train {data} --test-share 0.1 --steps {steps} --no-probe -o model.dp"),
             folder.job("results/deep/models/full.dp"),
         )
         scoring = (
-            seconds(score, read_model(model), corpus),
+            seconds(waterorder.evaluate, model, LABELLED),
             folder.command(f"evaluate model.dp {data}"),
         )
-        return [(f"train, {steps:,} steps", *training), (f"evaluate that, {len(corpus)}", *scoring, None)]
+        return [(f"train, {steps:,} steps", *training), ("evaluate that, 30", *scoring, None)]
 
 
 def measured(snapshots: int) -> list[tuple[str, float, float, float | None]]:

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 import yaml
 
+from waterorder.io.frames import load_water, system_of
 from waterorder.settings import Settings, load
 
 SIMULATE = "simulate --potential qtip4pf --temperature 300 --threads 1"
@@ -68,7 +69,7 @@ def test_a_run_can_start_from_the_last_frame_of_another(folder):
         (f"{SIMULATE} --steps 5 --molecules 16 -o out.pdb", ".nc or .extxyz"),
         (f"{SIMULATE} --steps 500 --start md.nc --timestep 6 -o out.nc", "--timestep of 6 fs would resonate"),
         ("quench md.nc --potential qtip4pf -o md.nc", "would be overwritten"),
-        ("quench absent.xyz --cell md.nc --potential qtip4pf -o md.nc", "would be overwritten"),
+        (f"{SIMULATE} --steps 5 --start absent.xyz --cell md.nc -o md.nc", "would be overwritten"),
         ("quench md.nc --potential qtip4p -o out.nc", "Did you mean 'qtip4pf'"),
         ("quench absent.nc --potential ttm3f -o out.nc", "absent.nc"),
     ],
@@ -84,7 +85,7 @@ def test_init_writes_the_defaults_once_and_run_heeds_them(tmp_path):
     waterorder("init", tmp_path)
     config = tmp_path / "config.yaml"
     assert load(yaml.safe_load(config.read_text())) == Settings()
-    config.write_text(config.read_text().replace("[240, 300, 360]", "[277]"))
+    config.write_text(config.read_text().replace("temperatures_k: null", "temperatures_k: [277]", 1))
 
     assert "exists already" in waterorder("init", tmp_path, succeeds=False).stderr
     assert "results/inherent/T277/0000.nc" in waterorder("run -n local_order", tmp_path).stdout
@@ -99,3 +100,26 @@ def test_run_names_a_config_that_it_cannot_use(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
 
     assert message in waterorder("run -n", tmp_path, succeeds=False).stderr
+
+
+def test_the_functions_chain_in_memory_to_the_commands_numbers(folder):
+    import waterorder as library
+
+    waterorder("quench md.nc --threads 1 -o minima.nc", folder)
+    waterorder("describe minima.nc --descriptors lsi -o lsi.nc", folder)
+    waterorder("observe md.nc -o observed.nc", folder)
+    run = {"molecules": 16, "density": 1.001, "steps": 250, "every": 100}
+    frames = library.simulate(potential="qtip4pf", temperature=300, **run)
+    minima = library.quench(frames, threads=1)
+
+    for name, found in (("md", frames), ("minima", minima)):
+        assert np.array_equal(found["coordinates"], load_water(folder / f"{name}.nc")["coordinates"])
+    assert np.array_equal(library.describe(minima, "lsi")["lsi"], xr.load_dataset(folder / "lsi.nc")["lsi"])
+    assert np.array_equal(library.observe(frames)["g_oo"], xr.load_dataset(folder / "observed.nc")["g_oo"])
+
+
+def test_heavy_water_keeps_its_masses_through_a_start_file(folder):
+    waterorder(f"{SIMULATE} --start md.nc --heavy --steps 1 -o heavy.extxyz", folder)
+    waterorder(f"{SIMULATE} --start heavy.extxyz --steps 1 -o heavy.nc", folder)
+
+    assert system_of(load_water(folder / "heavy.nc")).masses[:3] == pytest.approx([15.9994, 2.0141, 2.0141])

@@ -1,5 +1,6 @@
 """Molecular dynamics: `waterorder.simulate`."""
 
+import logging
 import os
 import time
 from collections import deque
@@ -33,6 +34,7 @@ from waterorder.dynamics.run import Ensemble, NewBox, Run, Structure, usual_time
 from waterorder.dynamics.simulation import BreakdownError, Simulation
 from waterorder.io.arrays import read_arrays, write_arrays
 from waterorder.io.frames import frame_writer, read_water, system_of, water_frames
+from waterorder.io.models.deepmd import pressure_doubt
 from waterorder.io.models.naming import named
 from waterorder.io.resuming import Saved, identity_of, resumably
 from waterorder.potentials.description import Description
@@ -139,6 +141,8 @@ def _frames(
     run: Run, potential: Description, goal: int, progress: Progress, saved: Saved | None
 ) -> Iterator[tuple[xr.Dataset | None, Saved]]:
     """The frames up to the step `goal`, in chunks of about a second's work, each with the checkpoint after it."""
+    if run.ensemble == "npt" and saved is None and (doubt := pressure_doubt(potential)):
+        logging.getLogger("waterorder").warning(doubt)
     with progress("Preparing", None):
         simulation = launch.begin(run, potential) if saved is None else launch.resume(run, potential, saved)
     with progress("Simulating", goal) as advance:
