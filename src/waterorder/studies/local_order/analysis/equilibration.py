@@ -46,7 +46,7 @@ def _description(run: Run) -> dict[str, Any]:
 
 
 def _properties(run: Run) -> dict[str, Any]:
-    row = dict(run.key)
+    row = run.key | {"breakdown_frame": float(run.observed.get("breakdown_frame", np.nan))}
     for name, column in _PROPERTIES.items():
         row |= {column + end: float(run.observed.get(name + end, np.nan)) for end in ("", "_error")}
     return row

@@ -64,6 +64,11 @@ def write(view: View) -> None:
             "As `waterorder observe` gives them. Diffusion is not corrected for the cell's size, and needs a run in "
             "which molecules move far enough.",
         )
+    for row in table.dropna(subset="breakdown_frame").itertuples():
+        chapter.warn(
+            f"A molecule breaks, or the energy runs away, in frame {row.breakdown_frame:.0f} {view.at([row.state])}. "
+            "The density, g(r) and diffusion use only the frames before it."
+        )
 
 
 def _distributions(view: View, labels: Mapping[str, str], structures: list[str]) -> Figure:
