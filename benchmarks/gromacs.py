@@ -10,6 +10,7 @@ import resource
 import subprocess
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,13 +42,14 @@ class Gromacs:
     def __init__(self, model: str, positions: np.ndarray, cell: np.ndarray, settings: dict[str, object]) -> None:
         self.folder, atoms = TemporaryDirectory(), by_molecule(positions) / 10
         m_sites = atoms[:, :1] + RIGID.hydrogen_weight * (atoms[:, 1:].mean(axis=1, keepdims=True) - atoms[:, :1])
-        rows = ["".join(f"{x:15.9f}" for x in row) for row in np.concatenate([atoms, m_sites], axis=1).reshape(-1, 3)]
+        sites = zip(cycle(("OW", "HW1", "HW2", "MW")), np.concatenate([atoms, m_sites], axis=1).reshape(-1, 3))
+        rows = [f"    1 SOL   {name:5}      1" + "".join(f"{x:15.9f}" for x in row) for name, row in sites]
         box = "".join(f"{edge / 10:15.9f}" for edge in np.diag(cell))
         topology = (FILES / "topol.top").read_text().replace("SOL 216", f"SOL {len(atoms)}")
         cutoff = 0.7 if len(atoms) < 216 else 0.9
-        settings = {"coulombtype": "PME", "rcoulomb": cutoff, "rvdw": cutoff, "continuation": "yes"} | settings
+        settings = {"coulombtype": "PME", "rcoulomb": cutoff, "rvdw": cutoff} | settings
         files = {
-            "conf.g96": "\n".join(["TITLE", "END", "POSITIONRED", *rows, "END", "BOX", box, "END", ""]),
+            "conf.g96": "\n".join(["TITLE", "water", "END", "POSITION", *rows, "END", "BOX", box, "END", ""]),
             "topol.top": re.sub(r"(?s)#ifndef.*#endif\n", FLEXIBLE, topology) if model == "qtip4pf" else topology,
             "grompp.mdp": "".join(f"{key} = {value}\n" for key, value in settings.items()),
         }
@@ -57,7 +59,8 @@ class Gromacs:
 
     def gmx(self, *words: str) -> str:
         command = ["gmx", "-nobackup", *words]
-        return subprocess.run(command, cwd=self.folder.name, check=True, capture_output=True, text=True).stderr
+        done = subprocess.run(command, cwd=self.folder.name, check=False, capture_output=True, errors="replace")
+        return sys.exit(done.stderr) if done.returncode else done.stderr
 
     def run(self, steps: int) -> str:
         return self.gmx("mdrun", "-nt", "1", "-noconfout", "-nsteps", str(steps))
@@ -130,7 +133,7 @@ def quench_table() -> None:
         cost, left = 1000 * (cpu_seconds() - start) / frames.sizes["frame"], 1000 * minima["max_force"].values
         print(f"| {method} | {cost:.0f} | {calls:.0f} | {left.min():.1f} to {left.max():.1f} |")
     rows = []
-    steep = {"integrator": "steep", "emtol": 0.05 / KJ_PER_MOL, "emstep": 0.001, "nstlist": 1, "continuation": "no"}
+    steep = {"integrator": "steep", "emtol": 0.05 / KJ_PER_MOL, "emstep": 0.001, "nstlist": 1}
     for positions, cell in zip(frames["coordinates"].values[::4], frames["cell"].values[::4], strict=True):
         peer = Gromacs("tip4p2005", positions, cell, steep | dict.fromkeys(("rcoulomb", "rvdw", "rlist"), 0.85))
         times = [cpu_seconds(), peer.run(0), cpu_seconds(), log := peer.run(10_000), cpu_seconds()][::2]

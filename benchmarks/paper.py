@@ -12,6 +12,7 @@ STAGES = {
     "simulate": "MD",
     "quench": "quenches",
     "describe": "descriptors",
+    "observe_state": "analysis and report",
     "displace": "checks of the labels",
     "fit_trees": "boosted trees",
     "fit_graph": "graph network, training",

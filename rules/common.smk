@@ -38,7 +38,7 @@ SNAKEFILE = Path(workflow.current_basedir).parent / "Snakefile"
 
 
 wildcard_constraints:
-    state="|".join(re.escape(state.folder) for state in STATES.values()),
+    state="[^/]+",
     structure="thermal|inherent",
     phase="equilibration|production",
     segment=r"\d+",

@@ -156,3 +156,44 @@ def test_the_model_is_not_overwritten(reference, tmp_path):
 
     with pytest.raises(InputError, match="is an input"):
         waterorder.predict(reference / "descriptors/liquid_ttm3f.extxyz", model, output=model, threads=1)
+
+
+def breathing(liquid, scale, rng):
+    """Frames whose volume fluctuates about a multiple of the liquid's, as it does at constant pressure."""
+    for stretch in scale * rng.normal(1, 0.007, 40):
+        atoms = liquid.copy()
+        molecules = atoms.positions.reshape(-1, 3, 3)
+        molecules += (stretch - 1) * molecules[:, :1]
+        atoms.cell *= stretch
+        yield atoms
+
+
+def test_a_constant_pressure_run_is_inside_or_outside_as_a_whole(liquid):
+    rng = np.random.default_rng(0)
+
+    found = [waterorder.predict(breathing(liquid, scale, rng), threads=1) for scale in np.arange(1, 1.08, 0.015)]
+
+    assert {float((each["domain"] == "inside").mean()) for each in found} == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("lengthening", "spread", "opening", "quench", "place"),
+    [
+        (0, 0, 0, "TTM3-F", "inside"),
+        (-0.024, 0, -1, "q-TIP4P/F", "inside"),
+        (0.04, 0, 2, "TTM3-F", "bonds"),  # as SPC/Fw
+        (-0.011, 0, 0, "TTM3-F", "bonds"),  # as MB-pol
+        (0, 0.065, 0, "TTM3-F", "bonds"),  # as the beads of a ring polymer
+    ],
+)
+def test_unknown_flexible_water_is_inside_only_if_its_bonds_fit(liquid, lengthening, spread, opening, quench, place):
+    atoms, rng = liquid.copy(), np.random.default_rng(0)
+    for oxygen in range(0, len(atoms), 3):
+        atoms.set_angle(oxygen + 1, oxygen, oxygen + 2, opening, indices=[oxygen + 2], add=True)
+        for hydrogen in (oxygen + 1, oxygen + 2):
+            atoms.set_distance(oxygen, hydrogen, rng.normal(lengthening, spread), fix=0, add=True)
+
+    found = waterorder.predict(atoms)
+
+    assert found.attrs["quench"].startswith(f"{quench}, which is assumed")
+    assert (found["domain"] == place).all()

@@ -18,6 +18,7 @@ from waterorder.fitting.data import Labelled
 from waterorder.io.arrays import read_arrays, write_arrays
 from waterorder.io.frames import water_frames
 from waterorder.io.labelled.reading import write_systems
+from waterorder.pipeline.document import read_chapter
 from waterorder.potentials.contract import Field, Potential
 from waterorder.potentials.description import Description
 from waterorder.potentials.evaluator import Evaluator
@@ -29,7 +30,7 @@ from waterorder.studies.validation.active_learning.tasks import BatchLabelling
 from waterorder.studies.validation.analysis import analyse, real_water
 from waterorder.studies.validation.chapter import write_chapter
 from waterorder.studies.validation.jobs import make_start, run_segment
-from waterorder.studies.validation.probes import dimer_curve
+from waterorder.studies.validation.probes import probed
 from waterorder.studies.validation.tasks import Model, Start, Validation
 
 START = make_start(Start(phase="ice", molecules=64, density_g_cm3=0.997, seed=0))
@@ -89,7 +90,7 @@ def simulated(study, name, run, crystal, folder):
 
 @pytest.fixture(scope="module")
 def dimer():
-    return dimer_curve("ttm3f")
+    return probed("ttm3f")
 
 
 def test_the_dimer_of_ttm3f_is_that_of_the_theory_that_it_was_fitted_to(dimer):
@@ -132,7 +133,8 @@ def test_each_planted_fault_is_caught_and_decides_the_answer(tmp_path, dimer):
     }
     # Uncoupled springs never share their energy, so a run with another seed would truly differ.
     segments["twin"] = {"liquid": segments["full"]["liquid"]}
-    found = analyse(study, segments, real_water(study.section), dict.fromkeys(crystals, dimer), fits)
+    probes = dict.fromkeys(crystals, dimer) | {"swollen": dimer.assign(pressure_doubt="No virials.")}
+    found = analyse(study, segments, real_water(study.section), probes, fits)
     (tmp_path / "chapters").mkdir()
     write_chapter(found, study, tmp_path / "chapters/validation.html")
     verdicts, answers, sizes = (
@@ -148,13 +150,14 @@ def test_each_planted_fault_is_caught_and_decides_the_answer(tmp_path, dimer):
     assert "two oxygens came closer" in sentences["fusing"]
     assert "stable for the 5 ps that it ran" in sentences["twin"]
     assert verdicts.query("verdict in ('undecided', 'too short')")["needs_ps"].min(skipna=False) > 1
+    assert read_chapter(tmp_path / "chapters/validation.html")["warnings"] == ["No virials."]
     assert set(sizes["series"]) == {"fixed"}
     assert set(sizes["fails_up_to_frames"]) == {20}
 
 
 def test_validate_writes_a_page_and_repeats_no_run(tmp_path, monkeypatch, dimer):
     monkeypatch.setattr(standalone, "make_start", lambda task: START)
-    monkeypatch.setattr(standalone, "dimer_curve", lambda potential: dimer)
+    monkeypatch.setattr(standalone, "probed", lambda potential: dimer)
     monkeypatch.setitem(BUILT_IN, "<leaky>", replace(described(Crystal(leak=0.002)), name="<leaky>"))
     options = {"duration": 2, "temperatures": [], "ice": False, "timestep": 0.5, "output": tmp_path / "page.html"}
 

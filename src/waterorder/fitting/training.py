@@ -168,7 +168,7 @@ class Training:
     def _distorted(self, frames: int, rng: np.random.Generator) -> list[_Source]:
         sources = []
         for group, rows, batch in self._late:
-            count = int(np.ceil(min(WALL_FRAMES, self.steps / WALL_EVERY) * batch * len(rows) / frames))
+            count = int(np.ceil(min(WALL_FRAMES, self.steps / WALL_EVERY) * min(batch, 4) * len(rows) / frames))
             if made := walls.distorted(self.corpus, group, np.resize(rng.permutation(rows), count), rng):
                 sources.append(_Source(made, np.arange(len(made.frames)), batch))
         return sources

@@ -55,7 +55,7 @@ class Frame(NamedTuple):
     @classmethod
     def at(cls, corpus: Corpus, group: Group, row: int) -> "Frame":
         by_symbol, present = {symbol: number for number, symbol in ELEMENTS.items()}, group.examples.present[row]
-        numbers = np.repeat([by_symbol[element] for element in corpus.elements], group.search.counts)[present]
+        numbers = np.repeat([by_symbol.get(element, 0) for element in corpus.elements], group.search.counts)[present]
         return cls.of(
             numbers, group.examples.positions[row, present].astype(float), group.examples.cell[row].astype(float)
         )

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import re
 import shutil
 import subprocess
 import sys
@@ -57,7 +58,7 @@ def plain_model(path: str | Path) -> DeepModel:
     except NotPlainError as error:
         raise NotPlainError(path, error.feature) from None
     except subprocess.CalledProcessError as error:
-        raise NotPlainError(path, f"a form that DeePMD-kit cannot convert ({_last_line(error)})") from None
+        raise NotPlainError(path, f"a form that DeePMD-kit cannot convert ({_cause(error)})") from None
 
 
 def pressure_doubt(potential: Description) -> str | None:
@@ -98,7 +99,7 @@ def _opened(name: str) -> Any:
         try:  # its evaluator of .dp files gives no forces
             path = _converted(path, error.runs_as) if path.suffix == ".dp" else path
         except subprocess.CalledProcessError as failure:
-            raise InputError(f"DeePMD-kit cannot convert {name}: {_last_line(failure)}") from None
+            raise InputError(f"DeePMD-kit cannot convert {name}: {_cause(failure)}") from None
     return started("deepmd.calculator:DP", {"model": str(path)})
 
 
@@ -118,5 +119,6 @@ def _converted(path: Path, suffix: str) -> Path:
     return target
 
 
-def _last_line(error: subprocess.CalledProcessError) -> str:
-    return str(error.stderr.strip().rpartition("\n")[2])
+def _cause(error: subprocess.CalledProcessError) -> str:
+    """The exception among all that DeePMD-kit and its backends print."""
+    return str((re.findall(r"^[\w.]*Error\b.*", error.stderr, re.MULTILINE) or [error])[-1])

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from waterorder.core.errors import InputError
+from waterorder.core.errors import InputError, suggestion
 from waterorder.core.provenance import seed_for
 from waterorder.pipeline import costs
 from waterorder.pipeline.ledger import checksum
@@ -84,7 +84,10 @@ class Plan:
         self.molecules[state.name] = molecules
 
     def named_by(self, folder: str) -> str:
-        return next(name for name, state in self.states.items() if state.folder == folder)
+        names = {state.folder: name for name, state in self.states.items()}
+        if folder not in names:
+            raise InputError(f"The config has no state {folder}. {suggestion(folder, names)}")
+        return names[folder]
 
     def segments(self, name: str, phase: str) -> list[str]:
         """The files of a phase's MD jobs."""

@@ -26,7 +26,7 @@ def analyse(
     study: Validation,
     segments: Mapping[str, Mapping[str, Sequence[str | Path]]],
     real: xr.Dataset,
-    dimers: Mapping[str, xr.Dataset],
+    probes: Mapping[str, xr.Dataset],
     fits: Mapping[str, xr.Dataset],
 ) -> xr.Dataset:
     """Properties over `model`, whose last entry is the experiment, with the variables of `judge` and `convergence`.
@@ -37,7 +37,7 @@ def analyse(
         name: assess({run: [*map(_samples, files)] for run, files in runs.items()}, study.section)
         for name, runs in segments.items()
     }
-    shown = {study.models[name].label: own.merge(dimers[name]) for name, own in results.items()}
+    shown = {study.models[name].label: own.merge(probes[name]) for name, own in results.items()}
     parts = [own.expand_dims(model=[label]) for label, own in (shown | {EXPERIMENT: real}).items()]
     values = xr.concat(parts, "model", coords="minimal", join="outer", combine_attrs="drop_conflicts")
     for variable in values.data_vars.values():  # their other attributes are those of one model

@@ -172,6 +172,9 @@ def _limits(chapter: Chapter, found: xr.Dataset, study: Validation) -> None:
         chapter.limit("The density maximum, which takes long runs at three or more temperatures on both sides of it.")
     if "low_density_share" not in found:
         chapter.limit("The low-density share, since quenches begin after 10 ps of the liquid's run.")
+    for model in study.models.values():
+        if len(study.section.runs) > 1 and model.at_pressure and (doubt := found["pressure_doubt"].loc[model.label]):
+            chapter.warn(doubt.item())
     if holed := found.model[found["dimer_well_r"] == found["separation"][0]].values.tolist():
         chapter.warn(f"Two lone molecules of {listing(holed)} collapse into each other. See the dimer's energy.")
 

@@ -13,6 +13,7 @@ from waterorder.core.errors import WaterorderError
 from waterorder.core.system import Geometry, System
 from waterorder.dynamics.start import start_box
 from waterorder.io.frames import water_frames
+from waterorder.io.models.deepmd import pressure_doubt
 from waterorder.io.models.naming import named
 from waterorder.settings.classifiers import LabelSettings
 
@@ -35,6 +36,11 @@ def low_density(snapshots: Sequence[np.ndarray], cell: np.ndarray, potential: An
         lsi = waterorder.describe(minima.isel(frame=converged), "lsi", threads=1)["lsi"]
         labels[converged] = (lsi > LabelSettings().threshold_angstrom2).where(lsi.notnull())
     return labels
+
+
+def probed(potential: Any) -> xr.Dataset:
+    """What takes no run: the dimer's curve, and any reason to doubt the densities."""
+    return dimer_curve(potential).assign(pressure_doubt=pressure_doubt(named(potential)) or "")
 
 
 def dimer_curve(potential: Any) -> xr.Dataset:

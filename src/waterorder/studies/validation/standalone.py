@@ -28,7 +28,7 @@ from waterorder.studies.validation.answers import answer
 from waterorder.studies.validation.chapter import write_chapter
 from waterorder.studies.validation.jobs import make_start, run_segment
 from waterorder.studies.validation.plan import timestep_of
-from waterorder.studies.validation.probes import dimer_curve, require_buildable
+from waterorder.studies.validation.probes import probed, require_buildable
 from waterorder.studies.validation.tasks import Model, Validation
 
 _SHORTEST, _LONGEST = 1.0, 100_000.0  # ps
@@ -80,7 +80,7 @@ def validate(
     )
     for each in potentials.values():
         require_buildable(each, molecules)
-    real, dimers = real_water(settings), {name: dimer_curve(each) for name, each in potentials.items()}
+    real, probes = real_water(settings), {name: probed(each) for name, each in potentials.items()}
     with TemporaryDirectory() as scratch, heard_warnings(echo=False) as warnings:
         folder = Path(scratch) if output is None else Path(output).with_name(f"{Path(output).stem}_files")
         # Runs are kept, and used again, only if they can be told from those of another potential.
@@ -91,7 +91,7 @@ def validate(
         total = sum(map(settings.duration_ps, settings.runs)) * len(potentials)
         with progress("Simulating (ps)", round(total)) as advance:
             segments = _simulated(study, potentials, runs, threads or runtime.available_cores(), advance)
-        found = analyse(study, segments, real, dimers, {})
+        found = analyse(study, segments, real, probes, {})
     if output is not None:
         (chapter := folder / "chapters" / "validation.html").parent.mkdir(parents=True, exist_ok=True)
         write_chapter(found, study, chapter)
