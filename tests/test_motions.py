@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
-from waterorder.core.geometry import Geometry
 
 from waterorder.core import units
 from waterorder.core.errors import InputError, SimulationError
+from waterorder.core.geometry import Geometry
 from waterorder.core.system import System, by_molecule
 from waterorder.dynamics import launch, monomer
 from waterorder.dynamics.replicas import advance_together
