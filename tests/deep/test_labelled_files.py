@@ -44,6 +44,8 @@ def extxyz(system, frame, keys, force=1.0, columns="forces"):
     [
         ("energy-unit=hartree force-unit=hartree/bohr", units.Hartree, FORCE, {}),
         ('energy_units="kcal/mol" forces_unit=eV/Angstrom', units.kcal / units.mol, 1, {}),
+        ("REF_energy_unit=E_h REF_forces_unit=Ha/a.u.", units.Hartree, FORCE, {}),
+        ("units=kcal/mol force_unit=kcal_per_mol-Angstroem", units.kcal / units.mol, units.kcal / units.mol, {}),
         ("force-unit=eV/A", units.Rydberg, 1, {"energy_unit": "rydberg"}),
         ("", units.Hartree, FORCE, {"energy_unit": "hartree", "force_unit": "Hartree/Bohr"}),
     ],
@@ -186,3 +188,31 @@ def test_an_absurd_header_is_refused_without_allocating(few, write_deepmd, tmp_p
     for name, cause in (("set", "not 4 frames"), ("empty.h5", "claims the shape"), ("a.xyz", "header claims")):
         with pytest.raises(InputError, match=cause):
             read_labelled([tmp_path / name])
+
+
+def test_clusters_need_no_lattice_and_numbers_may_be_fortrans(few, tmp_path):
+    columns = "Properties=species:S:1:note:S:1:pos:R:3:forces:R:3"
+    rows = 'O "a b" 0 0 0 0 0 0\nH "" 9.6D-1 0 0 1.5d0 0 0\nH x -0.24 0.93 0 0 0 0\n'
+    (tmp_path / "a.xyz").write_text(f"3\n{columns} energy=-14\n{rows}1\n\nH 0 0 0\n" + extxyz(few, 0, "energy=0"))
+
+    cluster, lone, box = read_labelled([tmp_path / "a.xyz"])
+
+    assert (cluster.cells, lone.cells, len(box.cells)) == (None, None, 1)
+    assert (cluster.positions[0, 1, 0], cluster.forces[0, 1, 0]) == (0.96, 1.5)
+
+
+def test_systems_behind_the_links_of_an_hdf5_file_are_read_once(few, write_deepmd, tmp_path):
+    system = dpdata.LabeledSystem(write_deepmd(few, tmp_path / "set"), fmt="deepmd/npy")
+    system.to("deepmd/hdf5", str(tmp_path / "other.h5"))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        system.to("deepmd/hdf5", file.create_group("here"))
+        file["there"], file["up"] = h5py.ExternalLink("other.h5", "/"), h5py.SoftLink("/")
+
+    assert [each.name.partition("#")[2] for each in read_labelled([tmp_path / "a.h5"])] == ["/here", "/there"]
+
+
+def test_a_file_that_ase_reads_with_forces_is_read(few, tmp_path):
+    (tmp_path / "a.xyz").write_text("".join(extxyz(few, n, f"energy={few.energies[n]}") for n in range(4)))
+    ase.io.write(tmp_path / "a.traj", ase.io.read(tmp_path / "a.xyz", ":"))
+
+    assert_frames(*read_labelled([tmp_path / "a.traj"]), few, virials=False)

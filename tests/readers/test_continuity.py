@@ -178,3 +178,17 @@ def test_a_cut_part_does_not_hide_the_next(tmp_path, caplog):
 
     assert [frame.index for frame in Trajectory(paths)] == [0, 1, 2, 3, 4, 7, 8, 9, 10]
     assert "1.extxyz is truncated inside frame 5" in caplog.text
+
+
+def test_frames_whose_times_are_rounded_to_the_same_number_are_no_repeats():
+    frames = run(walk(40), time=100.0 * (np.arange(3, 43) // 4))
+
+    assert pieces(frames, 25) == [(40, 25)]
+    assert not any(spacing for count, spacing in pieces(frames) if count > 2)
+
+
+def test_an_overlap_without_a_clock_is_found_after_refolding():
+    oxygens = walk(40)[np.r_[0:20, 14:40]] + 5
+    oxygens[20:] %= EDGE
+
+    assert pieces(run(oxygens), 100) == [(40, 100)]

@@ -12,6 +12,7 @@ import pytest
 import waterorder
 from waterorder.core.errors import InputError
 from waterorder.core.units import BOHR
+from waterorder.io.frames import load_water
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 TYPES = "1=O,2=H"
@@ -284,3 +285,34 @@ def test_a_lattice_added_to_a_cp2k_comment(sample, save):
     result = sample.check(save("a.xyz", sample.xyz(comment)))
 
     assert (result["time"].item(), result["energy"].item()) == pytest.approx((2, -27.211386))
+
+
+def test_a_dcd_whose_title_misstates_its_length_has_its_frames(sample, tmp_path):
+    with sample.write(tmp_path / "a.dcd", frames=2).open("r+b") as stream:  # as old versions of MDAnalysis wrote it
+        for place in (92, 340):
+            stream.seek(place)
+            stream.write(struct.pack("i", 164))
+
+    sample.check(tmp_path / "a.dcd", 2, topology=sample.path)
+
+
+def test_parts_in_a_shells_order_are_put_in_the_order_of_their_steps(sample, save):
+    def steps(names, values):
+        paths = [save(f"dump.{n}", sample.dump(step=s, origin=(n, 0, 0))) for n, s in zip(names, values, strict=True)]
+        return load_water(paths, types=TYPES)["step"].values.tolist()
+
+    assert steps([0, 100, 50], [0, 100, 50]) == [0, 50, 100]
+    assert steps([300, 280, 260], [0, 50, 100]) == [0, 50, 100]
+
+
+def test_a_topology_without_masses_leaves_those_of_the_file(sample, save):
+    heavy = save("dump", sample.dump("id type mass x y z").replace(" 1.008 ", " 2.0141 "))
+    ratio = waterorder.observe(heavy, topology=sample.path)["density"] / waterorder.observe(sample.atoms)["density"]
+
+    assert ratio == pytest.approx(20.0276 / 18.0153, rel=1e-4)
+
+
+def test_zeros_that_a_crash_left_at_the_end_are_a_cut(sample, save, caplog):
+    sample.check(save("dump", sample.dump() + "\0" * 4096), types=TYPES)
+
+    assert "truncated inside frame 1" in caplog.text

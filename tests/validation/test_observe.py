@@ -1,6 +1,6 @@
 """`waterorder observe` on files as people have them: a right answer, or none and the reason."""
 
-import ase
+import ase.io
 import numpy as np
 import pandas as pd
 import pytest
@@ -232,3 +232,24 @@ def test_other_programs_files(outside_data):
     assert "g_oh" not in one_site
     assert one_site["g_oo_first_peak_r"] == pytest.approx(2.7, abs=0.06)
     assert "Cl" in salty.attrs["notes"]
+
+
+@pytest.mark.parametrize("shift", [0, 5])
+def test_a_thin_gap_anywhere_in_the_cell_leaves_no_density(reference, shift):
+    atoms = ase.io.read(reference / "descriptors/liquid_cubic.extxyz")
+    oxygens = wrapped(atoms.positions[::3], atoms.cell.array)
+    atoms.positions += np.repeat(oxygens - atoms.positions[::3], 3, axis=0)
+    atoms.cell[2, 2] += 2.5
+    atoms.positions[:, 2] = (atoms.positions[:, 2] + shift) % atoms.cell[2, 2]
+
+    assert not {"density", "g_oo"} & set(observe(atoms))
+
+
+def test_frames_that_were_turned_without_their_cell_are_refused():
+    ice = as_atoms().repeat(2)
+    frames = [ice.copy() for _ in range(20)]
+    for number, frame in enumerate(frames):
+        frame.rotate(2 * number, (1, 2, 3), center="COP")
+
+    with pytest.raises(InputError, match="rotational fit"):
+        observe(frames)

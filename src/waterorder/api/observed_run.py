@@ -8,6 +8,7 @@ from waterorder.core import limits, units
 from waterorder.core.errors import InputError
 from waterorder.io.molecules import Described
 from waterorder.io.trajectories.continuity import Stretch, Timeline
+from waterorder.io.trajectories.gaps import Seams, has_gap
 from waterorder.io.trajectories.trajectory import Frame
 from waterorder.neighbours.water import composition, find_water
 from waterorder.observables.blocks import Variables
@@ -30,7 +31,7 @@ class ObservedRun:
         self.breakdown = Variables()
 
     def moments(self, advance: Callable[[float], None]) -> Iterator[Moment]:
-        last, first_steps = None, list[tuple[Stretch, float]]()
+        last, first_steps, seams = None, list[tuple[Stretch, float]](), Seams()
         for frame, stretch in self._timeline:
             with frame.blamed():
                 moment = self._moment(frame, stretch)
@@ -41,7 +42,10 @@ class ObservedRun:
                 steps = displacements(last.centres(), last.cell, moment.centres(), moment.cell)
                 first_steps.append((stretch, np.sqrt(steps.var(axis=0).mean()) - rounding_of(moment.molecules[:, 0])))
             if moment.cell is not None and self.frames % min(1 + self.frames // 4, _FILLING_STRIDE) == 0:
-                self._filling.add(moment.molecules[:, 0], frame.positions[self._others], moment.cell)
+                with frame.blamed():
+                    seams.check(moment.molecules[:, 0], moment.cell)
+                gap = all(frame.periodic) and has_gap(frame.positions, frame.numbers, moment.cell)
+                self._filling.add(moment.molecules[:, 0], frame.positions[self._others], moment.cell, gap)
             if self._kinds:
                 (labels,) = next(each.values for each in self._kinds if each.index == frame.index)
                 known = len(labels) == len(self.atoms) and np.isfinite(labels).all()

@@ -16,6 +16,7 @@ _SIGNS = (
     "a layer without water crosses the cell, as at a slab's surface or a wall",
     "the cell holds vacuum or vapour, as around a droplet or in a bubble",
     "a wall runs through the cell, as around a pore",
+    "a gap that few hydrogen bonds cross runs through the cell, as when that is too large for its atoms",
 )
 
 
@@ -25,8 +26,8 @@ class Filling:
     def __init__(self) -> None:
         self._frames, self._signs, self._closed = 0, np.zeros(len(_SIGNS)), np.zeros(3)
 
-    def add(self, oxygens: np.ndarray, others: np.ndarray, cell: np.ndarray) -> None:
-        """`others` are the positions of the atoms that are not water."""
+    def add(self, oxygens: np.ndarray, others: np.ndarray, cell: np.ndarray, gap: bool = False) -> None:
+        """`others` are the positions of the atoms that are not water. `gap` says that a thin one was found."""
         cell, inverse, widths, _ = lattice_of(cell)
         heights = np.sort(oxygens @ inverse % 1, axis=0)
         parted = np.diff(heights, axis=0, append=heights[:1] + 1).max(axis=0) * widths > _LAYER
@@ -38,7 +39,7 @@ class Filling:
             empty = empty[nearest(empty, cell, 1, others).distance[:, 0] > _EMPTY]
         walled = len(others) and any(dry.all(axis=axis).any() for axis in range(3))
         self._frames += 1
-        self._signs += [parted.any(), len(empty) > _MOST_EMPTY * len(probes), walled]
+        self._signs += [parted.any(), len(empty) > _MOST_EMPTY * len(probes), walled, gap]
         self._closed += (abs(inverse * widths)[:, parted] > 0.05).any(axis=1)
 
     def why_not_bulk(self) -> str | None:

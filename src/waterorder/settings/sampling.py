@@ -38,7 +38,7 @@ def _known(potential: Any) -> Any:
 
 def _meant(kelvin: Any) -> Any:
     """[273,15] is two temperatures to YAML, and 25 is more likely Celsius than a glass."""
-    if isinstance(kelvin, int) and 0 < kelvin < 100:
+    if str(kelvin).isdecimal() and 0 < (kelvin := int(kelvin)) < 100:
         raise ValueError(
             f"is {kelvin} K meant? Temperatures are in kelvin, and decimals take a point, as in 273.15. "
             f"If it is, write {kelvin}.0"

@@ -42,10 +42,8 @@ def hdf5(path: Path, reading: LabelReading, inside: str = "") -> list[Labelled]:
     with h5py.File(path, "r") as file:
         if inside and inside not in file:
             raise InputError(f"{path} has no group {inside}.")
-        groups = [file[inside or "/"]]
-        groups[0].visititems(lambda _, item: groups.append(item) if isinstance(item, h5py.Group) else None)
-        for group in (group for group in groups if "type.raw" in group):
-            name = f"{path}#{group.name}".removesuffix("#/")
+        for place, group in _groups(file[inside or "/"], f"/{inside.strip('/')}".rstrip("/"), set()):
+            name = f"{path}#{place}".removesuffix("#")
             sets: dict[str, _Set] = {
                 f"{name}/{key}": partial(_stored, group[key]) for key in sorted(group) if key.startswith("set.")
             }
@@ -53,6 +51,16 @@ def hdf5(path: Path, reading: LabelReading, inside: str = "") -> list[Labelled]:
             is_cluster = "nopbc" in group and bool(np.all(group["nopbc"][()]))
             systems += _system(name, _whole(group["type.raw"]), names, is_cluster, sets, reading)
     return systems
+
+
+def _groups(group: h5py.Group, place: str, seen: set[h5py.Group]) -> Iterator[tuple[str, h5py.Group]]:
+    """Those that hold a system, each once. The library's own walk passes over links."""
+    seen.add(group)
+    if "type.raw" in group:
+        yield place, group
+    for key in sorted(group):
+        if isinstance(item := group[key], h5py.Group) and item not in seen:
+            yield from _groups(item, f"{place}/{key}", seen)
 
 
 def _system(

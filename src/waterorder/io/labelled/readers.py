@@ -15,6 +15,7 @@ from waterorder.core.errors import InputError, suggestion
 from waterorder.fitting.data import Labelled
 from waterorder.io.labelled.gathering import LabelledFrame, LabelReading, gathered, warn, warn_of_cut
 from waterorder.io.trajectories.comment import Comment
+from waterorder.io.trajectories.libraries import ase_images
 from waterorder.io.trajectories.text import Truncated, opened, table
 from waterorder.io.trajectories.trajectory import Frame, Trajectory
 from waterorder.io.trajectories.xyz import blocks
@@ -51,7 +52,8 @@ def _labelled(frame: Frame, comment: Comment, rows: list[str], reading: LabelRea
         return values[0] if values else None
 
     energy, forces = label("energy", *_OTHER_ENERGIES), label("force")
-    forces = np.zeros((1, 3)) if forces is None and len(rows) == 1 else forces
+    if len(rows) == 1 and forces is None:  # a lone atom, which no fit uses
+        energy, forces = np.full(1, np.nan) if energy is None else energy, np.zeros((1, 3))
     if energy is None or forces is None:
         missing = f"{prefix or ''}{'energy' if energy is None else 'force'}"
         raise ValueError(f"it has no {missing}. If the key has a prefix, give that with `key_prefix`")
@@ -75,22 +77,27 @@ def _tensor(values: np.ndarray) -> np.ndarray:
     return voigt_6_to_full_3x3_stress(values) if values.size == 6 else values.reshape(3, 3)
 
 
-def from_atoms(images: Iterable[Any], reading: LabelReading) -> list[Labelled]:
+def from_atoms(images: Iterable[Any], reading: LabelReading, name: str = "the Atoms") -> list[Labelled]:
     """ASE Atoms, each with a calculator that holds or computes its energy and forces."""
 
     def labelled(number: int, atoms: Any) -> LabelledFrame:
-        reading.require_own_units("ASE Atoms")
+        reading.require_own_units(name)
         try:
             energy, forces = atoms.get_potential_energy(apply_constraint=False), atoms.get_forces(False)
         except (AttributeError, RuntimeError) as error:
-            raise InputError(f"Frame {number} is no path, nor ASE Atoms with an energy and forces: {error}") from error
+            cause = "has no energy and forces" if hasattr(atoms, "calc") else "is no path, nor ASE Atoms"
+            raise InputError(f"Frame {number} of {name} {cause}: {error}") from error
         (frame,), virial = Trajectory(atoms, cell=reading.cell), None
         if atoms.pbc.all():
             with suppress(NotImplementedError):
                 virial = -atoms.get_stress(voigt=False, apply_constraint=False) * atoms.get_volume()
         return LabelledFrame(number, frame.numbers, frame.positions, frame.search_cell(), energy, forces, virial)
 
-    return gathered("the Atoms", (labelled(*item) for item in enumerate(images)))
+    return gathered(name, (labelled(*item) for item in enumerate(images)))
+
+
+def through_ase(kind: str, path: Path, reading: LabelReading) -> list[Labelled]:
+    return from_atoms(ase_images(path, kind), reading, str(path))
 
 
 def n2p2(path: Path, reading: LabelReading) -> list[Labelled]:

@@ -18,11 +18,12 @@ from waterorder.fitting.data import Labelled
 from waterorder.io.labelled import cp2k, deepmd_systems, readers
 from waterorder.io.labelled.gathering import LabelReading
 from waterorder.io.netcdf import read_dataset, write_dataset
+from waterorder.io.trajectories.libraries import ase_format
 from waterorder.io.trajectories.text import Truncated, opened
 
 _KNOWN = (
-    "These are read: DeePMD's folders and HDF5 files, extxyz, n2p2's input.data, CP2K's -pos- and -frc- files, and "
-    "with `format` whatever dpdata reads."
+    "These are read: DeePMD's folders and HDF5 files, extxyz, n2p2's input.data, CP2K's -pos- and -frc- files, what "
+    "ASE reads with forces, and with `format` whatever dpdata reads."
 )
 _DPDATA_NAMES = {r"OUTCAR.*": "vasp/outcar", r"vasprun.*\.xml": "vasp/xml"}
 
@@ -42,8 +43,8 @@ def read_labelled(sources: Sequence[Any], **options: Any) -> list[Labelled]:
         seen.add(source.resolve())
         try:
             found = reader(source, reading)
-        except InputError:
-            raise
+        except InputError as error:  # labelled frames have no selection
+            raise InputError(re.sub(r"(?<=\.) [^.]*`select[^.]*\.", "", str(error))) from error
         except (Truncated, EOFError) as error:
             raise InputError(f"{source} is truncated.") from error
         except (OSError, ValueError, LookupError) as error:
@@ -82,6 +83,8 @@ def _sources(path: Path, reading: LabelReading) -> Iterator[tuple[Path, Reader]]
         yield path, readers.n2p2
     elif re.match(r"\s*\d+\s*\n", start):
         yield path, readers.extxyz
+    elif start.strip() and (kind := ase_format(path)):
+        yield path, partial(readers.through_ase, kind)
     else:
         raise InputError(f"{path} is {'not in a known format' if start.strip() else 'empty'}. {_KNOWN}")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from waterorder.core.units import BOHR, HARTREE
 from waterorder.io.trajectories import lammps
-from waterorder.io.trajectories.snapshot import unit_size
+from waterorder.io.trajectories.snapshot import ENERGY_UNITS, unit_size
 from waterorder.io.trajectories.text import table
 
 TRUTH = {"t": True, "true": True, "f": False, "false": False}
@@ -16,7 +16,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _PAIR = re.compile(
     rf"""({_QUOTED}|(?<![^\s,])[^\s=",]+)\s*=\s*({_QUOTED}|'[^']*'|\{{[^}}]*\}}|\[\s*\[.*?\]\s*\]|\[[^\]]*\]|\S+)"""
 )
-_DECLARATION = re.compile(r"(?:(\w+?)[-_. ]?units?|units?[-_. ]?(\w+))")
+_DECLARATION = re.compile(r"(?:(?:ref_|dft_)?(\w+?)[-_. ]?units?|units?[-_. ]?(\w+))")
 _SYNONYMS = {"forces": "force", "energies": "energy", "velocities": "velocity", "vel": "velocity", "velo": "velocity"}
 _SYNONYMS |= dict.fromkeys(("pos", "position", "positions", "coordinates", "distance"), "length")
 _ATOMIC_TIME = 0.024188843265857  # fs
@@ -89,8 +89,11 @@ class Comment:
 
     @cached_property
     def _declared(self) -> dict[str, str]:
-        """From keys such as energy-unit=hartree, or a table such as units="energy: hartree, forces: eV/A"."""
-        pairs = re.findall(r"(\w+)['\"]?\s*[:=]\s*['\"]?([^\s,;'\"}]+)", self.keys.get("units", ""))
+        """From keys such as energy-unit=hartree, or units="energy: hartree, forces: eV/A", or units=hartree."""
+        listed = self.keys.get("units", self.keys.get("unit", "")).lower()
+        pairs = re.findall(r"(\w+)['\"]?\s*[:=]\s*['\"]?([^\s,;'\"}]+)", listed)
+        words = [] if pairs else re.split(r"[\s,;]+", listed)
+        pairs += [("energy", word) for word in words if word in ENERGY_UNITS]
         pairs += [
             (m[1] or m[2], text)
             for key, text in self.keys.items()

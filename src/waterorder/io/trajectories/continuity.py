@@ -111,8 +111,8 @@ class Timeline:
             cause := move.jump(around)
         ):
             return cause
-        times.add(move.time, error)
-        steps.add(move.steps, 0)
+        times.add(move.time)
+        steps.add(move.steps)
         return ""
 
 
@@ -122,16 +122,13 @@ class _Pace:
     def __init__(self) -> None:
         self._count, self.mean, self._low, self._high = 0, 0.0, math.inf, -math.inf
 
-    def _tells(self, change: float, error: float) -> bool:
-        return change > 0 or (change == 0 and self.mean <= error)
-
     def admits(self, change: float, error: float) -> bool:
-        if not (self._count and self._tells(change, error)):
+        if not (self._count and change >= 0):
             return True
         return abs(change - self.mean) <= _TOLERANCE * self.mean + error * (1 + 1 / self._count)
 
-    def add(self, change: float, error: float) -> None:
-        if self._tells(change, error):
+    def add(self, change: float) -> None:
+        if change >= 0:
             self._count, self._low, self._high = self._count + 1, min(self._low, change), max(self._high, change)
             self.mean += (change - self.mean) / self._count
 

@@ -43,12 +43,13 @@ def records(path: Path) -> Iterator[Record]:
 def _header(path: Path) -> _Header:
     """The library counts whole frames and ignores what is left over, so we work out their sizes too."""
     with path.open("rb") as stream:
-        start = stream.read(96)
+        start = stream.read(100)
         order = "<" if start[0] else ">"
         try:
             _, first, interval, *_, fixed, timestep, boxed, four = struct.unpack_from(f"{order}9if2i", start, 8)
-            version, _, title = struct.unpack_from(f"{order}3I", start, 84)
-            stream.seek(title + 8, 1)
+            version, _, _, lines = struct.unpack_from(f"{order}4I", start, 84)
+            title = 4 + 80 * lines  # old versions of MDAnalysis misstate this length
+            stream.seek(title + 4, 1)
             (atoms,) = struct.unpack(f"{order}i", stream.read(4))
         except struct.error:
             raise Truncated from None

@@ -39,12 +39,16 @@ def ase_format(path: Path) -> str | None:
 
 
 def ase_file_records(path: Path, kind: str) -> Iterator[Record]:
+    return ase_records(ase_images(path, kind))
+
+
+def ase_images(path: Path, kind: str) -> Iterator[Any]:
     import ase.io
 
     count = 0
     try:
         for image in ase.io.iread(str(path.absolute()), index=":", format=kind, do_not_split_by_at_sign=True):
-            yield Record(partial(_from_ase, image))
+            yield image
             count += 1
     except Exception as error:  # its readers raise anything
         cause = f"ASE fails on it as {kind} ({_reason(error)})"

@@ -83,7 +83,7 @@ class Repeats:
         if clock <= self._previous or not self._overlap:
             self._anew = twin == 0 or (self._anew and self._previous < clock)
             again = abs(clock[0] - clocks[twin][0]) <= slack and clock[1] == clocks[twin][1]
-            again &= twin < last or _resolved(clocks[-2], clocks[-1])
+            again &= twin < last or clock[1] > clocks[-2][1]  # the last time may come again through rounding alone
             nearer = distance <= _distance(sketch, self._sketches[last], cell)
             self._overlap = not self._anew and again and nearer and distance < min(_RELATED * move, _UNRELATED)
         self._diverged = self._overlap and distance > _ALIKE * move
@@ -91,7 +91,7 @@ class Repeats:
 
     def _recurs(self, sketch: np.ndarray, cell: np.ndarray | None) -> bool:
         start = max(len(self._clocks) - _RECENT, 0)
-        offsets = abs(self._sketches[start : len(self._clocks), 0] - sketch[0]).max(axis=1)
+        offsets = abs(_nearest(self._sketches[start : len(self._clocks), 0] - sketch[0], cell)).max(axis=1)
         twin = start + int(offsets.argmin())
         return offsets.min() < _ROUNDING and _distance(sketch, self._sketches[twin], cell) < _ALIKE * self._move(
             twin, cell
@@ -103,13 +103,9 @@ class Repeats:
         return min((_distance(one, other, cell) for one, other in pairwise(near)), default=0.0)
 
 
-def _resolved(earlier: Clock, later: Clock) -> bool:
-    """Whether the clock surely moves from frame to frame, which times in single precision need not."""
-    return later[1] > earlier[1] or later[0] - earlier[0] > 4 * SINGLE_PRECISION * abs(later[0])
+def _nearest(moves: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
+    return moves if cell is None else moves - np.rint(moves @ np.linalg.inv(cell)) @ cell
 
 
 def _distance(one: np.ndarray, other: np.ndarray, cell: np.ndarray | None) -> float:
-    moves = one - other
-    if cell is not None:
-        moves = moves - np.rint(moves @ np.linalg.inv(cell)) @ cell
-    return float(np.sqrt(np.mean(moves**2)))
+    return float(np.sqrt(np.mean(_nearest(one - other, cell) ** 2)))

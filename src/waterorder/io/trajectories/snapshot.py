@@ -20,13 +20,17 @@ ENERGY_UNITS = {
     "kj/mol": KCAL_PER_MOL / 4.184,
 }
 _SIZES = LENGTH_UNITS | ENERGY_UNITS | {
-    **dict.fromkeys(("a", "å", "aa", "ang", "electronvolt", "fs", "femtosecond"), 1.0),
+    **dict.fromkeys(("a", "å", "aa", "ang", "angstroem", "electronvolt", "fs", "femtosecond"), 1.0),
     **dict.fromkeys(("ps", "picosecond"), 1e3),
     **dict.fromkeys(("ns", "nanosecond"), 1e6),
     **dict.fromkeys(("ha", "eh"), HARTREE),
     **{"a0": BOHR, "nanometer": 10.0, "picometer": 0.01, "m": 1e10, "meter": 1e10, "s": 1e15, "second": 1e15},
     **{"mev": 1e-3, "ry": HARTREE / 2, "kcal": KCAL_PER_MOL, "kj": ENERGY_UNITS["kj/mol"], "mol": 1.0, "mole": 1.0},
     **{"bar": BAR, "kbar": 1e3 * BAR, "atm": 1.01325 * BAR, "pa": 1e-5 * BAR, "mpa": 10 * BAR, "gpa": 1e4 * BAR},
+}  # fmt: skip
+_SPELLINGS = {
+    **{"³": "3", r"\*\*": "^", "[ _]per[ _]": "/", "metre": "meter", "ångström": "å", r"\be_h": "eh", "a_0": "a0"},
+    **{r"-(?=[a-zå])": " ", r"^(ha|hartree|ry|rydberg)/a\.?u\.?$": r"\1/bohr"},
 }  # fmt: skip
 # Of the values per frame that we know by name.
 UNITS = {
@@ -92,8 +96,10 @@ class Record(NamedTuple):
 def unit_size(text: str) -> float:
     """The size in Å, fs and eV of a unit such as "nanometers", "hartree/bohr", "eV/A^3" or "nm ps-1"."""
     size, divided = 1.0, False
-    plain = text.lower().replace("³", "3").replace(" per ", "/").replace("metre", "meter").replace("ångström", "å")
-    for word in re.findall(r"/|[^\s/*()_·]+", plain.replace("**", "^")) or [""]:
+    plain = text.lower()
+    for spelling, usual in _SPELLINGS.items():
+        plain = re.sub(spelling, usual, plain)
+    for word in re.findall(r"/|[^\s/*()_·]+", plain) or [""]:
         divided |= word == "/"
         found = re.fullmatch(r"(a0|[a-zå]+|/)\^?(-?\d)?", word)
         name = found and next((name for name in (found[1], found[1].removesuffix("s")) if name in _SIZES), None)

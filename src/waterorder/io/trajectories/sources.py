@@ -1,9 +1,11 @@
 """Where frames come from: files, the objects of ASE and MDAnalysis, and Datasets."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,8 +55,17 @@ def parts_of(source: Any, atoms: int | None = None) -> list[Source]:
         raise InputError(f"Expected a path, frames, ASE Atoms, a Universe or a list, not {type(source).__name__}.")
     items = list(items) if isinstance(items, Iterator) else items
     if isinstance(items, list | tuple) and items and not hasattr(items[0], "get_chemical_symbols"):
-        return [part for item in items for part in parts_of(item, atoms)]
+        return _in_order([part for item in items for part in parts_of(item, atoms)])
     return [Source("The input", "ASE", partial(libraries.ase_records, items))]
+
+
+def _in_order(parts: list[Source]) -> list[Source]:
+    """A shell lists dump.1000 before dump.200. The numbers in the names decide if the first steps agree with them."""
+    ordered = sorted(parts, key=lambda part: re.sub(r"\d+", lambda number: number[0].zfill(20), part.name))
+    if ordered == parts:
+        return parts
+    steps: list[Any] = [next(part.whole_records(lambda note: None)).step for part in ordered]
+    return ordered if None not in steps and all(step < later for step, later in pairwise(steps)) else parts
 
 
 def read_topology(path: Path) -> Atoms:

@@ -3,9 +3,11 @@
 import bz2
 import gzip
 import lzma
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -47,7 +49,10 @@ def opened(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
 
 def next_filled(stream: Iterator[str]) -> str:
     """The next line that is not blank, or "" at the end of the file."""
-    return next((line for line in stream if not line.isspace()), "")
+    line = next((line for line in stream if not line.isspace()), "")
+    if line and not line.strip("\0"):  # what a file system shows of the blocks that a crash left unwritten
+        raise Truncated
+    return line
 
 
 def checked_count(atoms: int) -> int:
@@ -89,7 +94,11 @@ def table(rows: list[str], columns: Mapping[str, tuple[Any, list[int]]]) -> dict
     numbers = [number for _, used in columns.values() for number in used]
 
     def parse(lines: list[str]) -> np.ndarray:
-        return np.loadtxt(lines, dtype=dtype, usecols=numbers, comments=None, ndmin=1)
+        load = partial(np.loadtxt, dtype=dtype, usecols=numbers, comments=None, ndmin=1)
+        try:
+            return load(lines)
+        except ValueError:  # extended xyz allows Fortran's exponents, and text in quotes
+            return load([re.sub(r"(?<=[\d.])[dD](?=[-+]?\d+\b)", "e", line) for line in lines], quotechar='"')
 
     if not rows:
         raise ValueError("it has no atoms")

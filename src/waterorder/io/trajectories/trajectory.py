@@ -183,6 +183,8 @@ class Trajectory:
                 "(gro, tpr, pdb, psf, prmtop, xyz or LAMMPS data)."
             )
         if len(given.labels) == count:
+            if own and own.masses is not None and given.masses is None:
+                given = replace(given, masses=own.masses)
             return given if own is None or own.indices is None else replace(given, indices=own.indices)
         if own and own.indices is not None and given.indices is not None and np.isin(own.indices, given.indices).all():
             rows = np.searchsorted(given.indices, own.indices)  # a dump of some of the atoms

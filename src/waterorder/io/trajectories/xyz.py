@@ -32,6 +32,7 @@ _COLUMNS = {
     "masses": (float, ("masses", "mass")),
     "indices": (int, ("source_index",)),
 }
+_SMALLEST_BOX = 96  # atoms
 _UNRECORDED = ("output", "steps", "threads")  # settings that do not change a frame
 
 
@@ -93,7 +94,7 @@ def _parse(comment: Comment, rows: list[str]) -> Snapshot:
         snapshot.length_unit = ipi_position_unit(line, BOHR)
         snapshot.positions *= snapshot.length_unit
         snapshot.cell = _ipi_cell(ipi[1], np.array(ipi[2].split(), float), ipi_unit(line, "cell", BOHR))
-    elif comment.is_lammps or comment.keys.keys() & {"properties", "lattice", "pbc"}:
+    elif comment.is_lammps or comment.keys.keys() & {"properties", "lattice", "pbc"} or len(rows) == 1:
         _read_keys(snapshot, comment)
     return snapshot
 
@@ -144,8 +145,8 @@ def _read_keys(snapshot: Snapshot, comment: Comment) -> None:
     if "pbc" in keys:
         flags = tuple(TRUTH.get(flag, flag != "0") for flag in re.findall(r"\w+", keys["pbc"].lower()))
         snapshot.periodic = flags if len(flags) == 3 else flags[:1] * 3
-    elif "lattice" not in keys and len(snapshot.positions) == 1:
-        snapshot.periodic = ISOLATED
+    elif (snapshot.cell is None or not snapshot.cell.any()) and len(snapshot.positions) < _SMALLEST_BOX:
+        snapshot.periodic = ISOLATED  # as the specification has it; more atoms may be a box that has lost its cell
     snapshot.scalars |= comment.scalars()
 
 
