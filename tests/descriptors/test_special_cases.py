@@ -13,7 +13,7 @@ import pytest
 from ase.build import bulk
 
 from waterorder.core.errors import InputError
-from waterorder.descriptors import CATALOGUE, compute, resolve, variables
+from waterorder.descriptors import CATALOGUE, Frame, compute, resolve
 from waterorder.neighbours import nearest
 
 BOND = 2.76
@@ -21,7 +21,7 @@ WATER = np.array([[0, 0, 0], [0.96, 0, 0], [-0.24, 0.93, 0]])
 
 
 def labels(values):
-    return set(variables(values, ("molecule",))["chill_plus"][1])
+    return {CATALOGUE["chill_plus"].labels[code] for code in values["chill_plus"]}
 
 
 @pytest.mark.parametrize(("cubic", "repeat"), [(False, 1), (False, 4), (True, 1), (True, 3)])
@@ -166,3 +166,16 @@ def test_the_manual_lists_every_descriptor_and_its_example_works(monkeypatch):
     exec(re.search(r"## Adding a descriptor.*?```python\n(.*?)```", manual, re.DOTALL)[1], {})
 
     assert compute(atoms.positions, None, atoms.cell.array)["shell_radius"] == pytest.approx([BOND, BOND])
+
+
+def test_a_crowded_molecule_gets_a_longer_search_and_changes_no_other(reference):
+    liquid = ase.io.read(reference / "descriptors/liquid_ttm3f.extxyz")
+    frame = Frame(liquid.positions[::3], None, liquid.cell.array, neighbour_count=7)
+    everyone = nearest(frame.oxygens, frame.cell, 30)
+
+    found = frame.past(3.7)
+
+    needed = np.c_[np.ones((128, 1), bool), everyone.distance[:, : found.index.shape[1] - 1] < 3.7]
+    assert 0 < needed[:, 7].sum() < 64
+    for part, expected in zip(found, everyone, strict=True):
+        np.testing.assert_array_equal(part[needed], expected[:, : needed.shape[1]][needed])

@@ -9,7 +9,8 @@ from ase.geometry import get_distances
 import waterorder
 from waterorder.io.trajectories.elements import identify
 from waterorder.io.trajectories.snapshot import Atoms
-from waterorder.neighbours import within
+from waterorder.neighbours import nearest, within
+from waterorder.neighbours.clashes import may_clash
 from waterorder.neighbours.surface import FEWEST_NEIGHBOURS, LOPSIDED, RANGE, at_surface
 from waterorder.neighbours.water import find_water
 
@@ -82,6 +83,17 @@ def test_the_surface_grid_agrees_with_the_neighbour_search_in_any_cell(seed):
     total = np.linalg.norm([np.bincount(pairs.centre, axis, len(points)) for axis in pairs.vector.T], axis=0)
 
     np.testing.assert_array_equal(at_surface(points, cell), (count < FEWEST_NEIGHBOURS) | (total > LOPSIDED * count))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_quick_test_for_clashes_agrees_with_the_neighbour_search(seed):
+    random = np.random.default_rng(seed)
+    cell = np.diag(random.uniform(8, 40, 3)) + np.tril(random.uniform(-8, 8, (3, 3)), -1)
+    points, cell = random.uniform(-2, 3, (60, 3)) @ cell, cell if seed % 4 else None
+    closest = nearest(points, cell, 1).distance.min()
+
+    assert may_clash(points, cell, closest * 1.001)
+    assert not may_clash(points, cell, closest * 0.999)
 
 
 def test_a_cluster_has_all_but_voronoi(cubic):

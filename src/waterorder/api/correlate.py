@@ -59,7 +59,7 @@ def correlate(
         source = Source.of(frames, options, potential=potential, model=model, inherent=inherent)
         timeline, bonds = Timeline(source.trajectory, frame_spacing), "hbond" in wanted
         job = source.job([name for name in wanted if name != "hbond"], progress, _numbered(timeline), allow_none=bonds)
-        numbers = Numbers.of(job.names, only=wanted)
+        job, numbers = job._replace(surfaces=False), Numbers.of(job.names, only=wanted)
         shells = Shells.reaching(width, reach, [frame.search_cell() for frame in source.trajectory.sample(32)])
         space, times = InSpace(numbers, shells), list[InTime]()
         for frame in job.results(threads, progress, "Correlating", partial(moment_of, numbers, shells, bonds)):

@@ -41,7 +41,7 @@ def moment_of(numbers: Numbers, shells: Shells, bonds: bool, frame: Described, f
         clusters = in_space.cluster_sizes(found.oxygens, found.cell, values[place])
         kinds = in_space.kind_pairs(pairs[place], shells, found.cell), clusters
     contacts = in_time.Contacts.of(Frame(found.oxygens, found.hydrogens, found.cell, 10)) if bonds else None
-    return Moment(values, pairs, kinds, contacts, found.at_surface.mean())
+    return Moment(values, pairs, kinds, contacts, found.at_surface.mean() if kinds else 0.0)
 
 
 @dataclass

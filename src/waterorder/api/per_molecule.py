@@ -51,6 +51,7 @@ class Job(NamedTuple):
     analyses: Sequence[Analysis]
     minima: Iterable[Frame | None] = repeat(None)
     about: Mapping[str, str] = {}  # in words, the models that the analyses chose
+    surfaces: bool = True  # whether the results' `interfacial` must mark the molecules at a surface
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -60,7 +61,7 @@ class Job(NamedTuple):
         self, threads: int | None, progress: Progress, title: str, reduce: Reducer | None = None
     ) -> Generator[Described, None, None]:
         """Each frame's values in turn. The workers also call `reduce`, for whatever needs the atoms or is slow."""
-        work = partial(_analyse_batch, analyses=self.analyses, reduce=reduce)
+        work = partial(_analyse_batch, analyses=self.analyses, reduce=reduce, surfaces=self.surfaces)
         pairs: Iterator[Pair] = zip(self.frames, self.minima, strict=False)
         first, failures = next(pairs), list[WaterorderError]()
         pairs = until_failure(pairs, failures)
@@ -89,7 +90,9 @@ def until_failure(items: Iterable[Item], failures: list[WaterorderError]) -> Ite
         failures.append(error)
 
 
-def _analyse_batch(pairs: list[Pair], analyses: Sequence[Analysis], reduce: Reducer | None) -> list[Any]:
+def _analyse_batch(
+    pairs: list[Pair], analyses: Sequence[Analysis], reduce: Reducer | None, surfaces: bool
+) -> list[Any]:
     """The results up to the first bad frame, and then its error."""
     founds, prepared, failure = [], [], []
     try:
@@ -104,6 +107,6 @@ def _analyse_batch(pairs: list[Pair], analyses: Sequence[Analysis], reduce: Redu
     columns = [each.together(column) for each, column in zip(analyses, zip(*prepared, strict=True), strict=False)]
     for found, *parts in zip(founds, *columns, strict=True):
         values = [part[name] for each, part in zip(analyses, parts, strict=True) for name in each.names]
-        described = found.described(np.array(values, float).reshape(-1, len(found.oxygens)))
+        described = found.described(np.array(values, float).reshape(-1, len(found.oxygens)), surfaces)
         results.append(replace(described, reduced=reduce(described, found)) if reduce else described)
     return results + failure

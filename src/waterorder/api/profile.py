@@ -69,6 +69,7 @@ def profile(
     with curve_files(output, plot, settings | {"partners": partners}) as finish:
         source = Source.of(frames, options, potential=potential, model=model, inherent=inherent, partners=partners)
         job = source.job([name for name in wanted if name != "density"], progress, allow_none=True)
+        job = job._replace(surfaces=bool(job.names))
         numbers, first = Numbers.of(job.names, only=wanted), source.trajectory.sample(1)[0]
         if along:
             require_choice("along", along, ["x", "y", "z"])
@@ -82,8 +83,11 @@ def profile(
             reduce = partial(_around, shells, kinds, numbers)
         averages, count = Averages(), 0
         for frame in job.results(threads, progress, "Profiling", reduce):
-            terms, count = np.array([np.broadcast_arrays(*term) for term in frame.reduced.values()]), count + 1
-            averages.add(terms, numbers.from_values(np.where(frame.interfacial, np.nan, frame.values)))
+            terms, count = np.empty((len(frame.reduced), 2, len(frame.reduced["count"][0]))), count + 1
+            for term, (numerator, denominator) in zip(terms, frame.reduced.values(), strict=True):
+                term[0], term[1] = numerator, denominator
+            bulk = numbers.from_values(np.where(frame.interfacial, np.nan, frame.values)) if numbers.keys else None
+            averages.add(terms, bulk)
         results, needed, panels = _results(
             averages, list(frame.reduced), numbers, along or "distance", "density" in wanted
         )

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from waterorder.core.cell import inverse
+
 _CERTAIN_BOND = 1.12  # Å: no other oxygen comes as near to a hydrogen
 
 
@@ -12,10 +14,10 @@ def in_file_order(oxygens: np.ndarray, hydrogens: np.ndarray) -> np.ndarray:
 
 def made_whole(positions: np.ndarray, atoms: np.ndarray, cell: np.ndarray | None) -> np.ndarray | None:
     """The positions of `atoms` (molecule, site) as whole molecules, or None unless they surely are the molecules."""
-    molecules = positions[atoms]
+    molecules = np.take(positions, atoms, axis=0)
     bonds = (molecules[:, 1:] - molecules[:, :1]).reshape(-1, 3)
     if cell is not None:
-        shifts = np.rint(bonds @ np.linalg.inv(cell)) @ cell
+        shifts = np.rint(bonds @ inverse(cell)) @ cell
         bonds -= shifts
         molecules[:, 1:] -= shifts.reshape(-1, 2, 3)
     return molecules if np.einsum("ij,ij->i", bonds, bonds).max() <= _CERTAIN_BOND**2 else None

@@ -1,11 +1,24 @@
 """Periodic cells. A cell is a 3 x 3 array whose rows are the lattice vectors, in Å, in any orientation."""
 
+from functools import lru_cache
+
 import numpy as np
 
 
 def widths(cell: np.ndarray) -> np.ndarray:
     """The distances between opposite faces."""
-    return 1 / np.linalg.norm(np.linalg.inv(cell), axis=0)
+    return _reciprocal(np.asarray(cell, float).tobytes())[1].copy()
+
+
+def inverse(cell: np.ndarray) -> np.ndarray:
+    """What positions are multiplied by to give fractions of the cell."""
+    return _reciprocal(np.asarray(cell, float).tobytes())[0].copy()
+
+
+@lru_cache(64)  # each frame asks a dozen times
+def _reciprocal(numbers: bytes) -> tuple[np.ndarray, np.ndarray]:
+    inverted = np.linalg.inv(np.frombuffer(numbers).reshape(3, 3))
+    return inverted, 1 / np.sqrt((inverted * inverted).sum(axis=0))
 
 
 def volume(cell: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.core.cell import volume, widths
+from waterorder.core.cell import inverse, volume, widths
 from waterorder.neighbours import compact_cell, nearest, within
 
 
@@ -17,7 +17,7 @@ class Slices(NamedTuple):
 
     def of(self, oxygens: np.ndarray, cell: np.ndarray, centred: bool) -> np.ndarray:
         """Each molecule's slice. If `centred`, the water's centre is first moved to the middle of the cell."""
-        fractions = oxygens @ np.linalg.inv(cell)[:, self.axis]
+        fractions = oxygens @ inverse(cell)[:, self.axis]
         if centred:
             fractions = fractions + 0.5 - np.angle(np.exp(2j * np.pi * fractions).sum()) / (2 * np.pi)
         return np.floor(fractions * self.size).astype(int) % self.size

@@ -1,6 +1,7 @@
 """One frame as a descriptor sees it. Whatever several descriptors need is computed once, on first request."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,15 +60,20 @@ class Frame:
         return Nearest(*(array[:, :count] for array in self.at_least(count)))
 
     def past(self, cutoff: float) -> Nearest:
-        """Enough nearest oxygens that every molecule's last one lies beyond the cutoff, or does not exist."""
+        """Enough nearest oxygens that every molecule's last one lies beyond the cutoff, or does not exist.
+
+        A large frame usually has a few crowded molecules. Only their rows are lengthened, and the others are padded.
+        """
         found = self.at_least(1)
-        while (found.distance[:, -1] < cutoff).any():
-            if found.index.shape[1] > MOST_NEIGHBOURS:
+        while len(crowded := np.flatnonzero(found.distance[:, -1] < cutoff)):
+            if (count := found.index.shape[1]) > MOST_NEIGHBOURS:
                 raise InputError(
                     f"A molecule has more than {MOST_NEIGHBOURS} oxygens within {cutoff} Å, which is impossible in "
                     "water. Check the cell, and that lengths are in Å."
                 )
-            found = self.at_least(min(2 * found.index.shape[1] + 8, MOST_NEIGHBOURS + 1))
+            wanted = min(count + max(count // 2, 4), MOST_NEIGHBOURS + 1)
+            more = neighbours.nearest(self.oxygens[crowded], self.cell, wanted + 1, self.oxygens)  # itself comes first
+            found = Nearest(*map(partial(_lengthened, rows=crowded), found, more))
         return found
 
     def at_least(self, count: int) -> Nearest:
@@ -88,3 +94,9 @@ class Frame:
         if not np.isfinite(hydrogens).all():
             raise InputError("Some hydrogen positions are NaN or infinite.")
         return np.ascontiguousarray(neighbours.shortest_images(hydrogens - self.oxygens[:, None], self.cell))
+
+
+def _lengthened(found: np.ndarray, more: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    longer = np.full((len(found), *more[:, 1:].shape[1:]), -1 if found.dtype.kind == "i" else np.nan, found.dtype)
+    longer[:, : found.shape[1]], longer[rows] = found, more[:, 1:]
+    return longer

@@ -63,27 +63,35 @@ def cluster_sizes(oxygens: np.ndarray, cell: np.ndarray | None, labels: np.ndarr
 def _add_pairs(
     fractions: np.ndarray, starts: np.ndarray, boxes: np.ndarray, cell: np.ndarray, values: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Each pair counts from both ends."""
+    """Each pair counts from both ends. The cell is lower triangular, and in shells."""
+    places, others = np.empty(len(values[0]), np.uint32), np.empty(len(values[0]), np.uint32)
+    xx, yx, yy, zx, zy, zz = cell[0, 0], cell[1, 0], cell[1, 1], cell[2, 0], cell[2, 1], cell[2, 2]
+    beyond = np.float32(sums.shape[2] - 1)
     for pair in range(len(boxes)):
         first, second = boxes[pair, 0], boxes[pair, 1]
         for i in range(starts[first], starts[first + 1]):
-            for j in range(i + 1 if first == second else starts[second], starts[second + 1]):
-                u, v, w = (
-                    fractions[0, j] - fractions[0, i],
-                    fractions[1, j] - fractions[1, i],
-                    fractions[2, j] - fractions[2, i],
-                )
+            start, end = i + 1 if first == second else starts[second], starts[second + 1]
+            us, vs, ws = fractions[0][start:end], fractions[1][start:end], fractions[2][start:end]
+            u0, v0, w0 = fractions[0, i], fractions[1, i], fractions[2, i]
+            for j in range(len(us)):  # kept apart from the sums, so that it vectorises
+                u, v, w = us[j] - u0, vs[j] - v0, ws[j] - w0
                 u, v, w = u - np.rint(u), v - np.rint(v), w - np.rint(w)
-                x, y = u * cell[0, 0] + v * cell[1, 0] + w * cell[2, 0], v * cell[1, 1] + w * cell[2, 1]
-                square = x * x + y * y + (w * cell[2, 2]) ** 2
-                if square < (sums.shape[2] - 1) ** 2:
-                    place = min(1 + int(np.sqrt(square)), sums.shape[2] - 1)
-                    for row in range(len(values)):
-                        product = values[row, i] * values[row, j]
-                        if not np.isnan(product):
-                            sums[row, 0, place] += 2
-                            sums[row, 1, place] += values[row, i] + values[row, j]
-                            sums[row, 2, place] += 2 * product
+                x, y, z = u * xx + v * yx + w * zx, v * yy + w * zy, w * zz
+                distance = np.sqrt(x * x + y * y + z * z)
+                places[j] = np.int32(distance) + 1 if distance < beyond else 0
+            kept = 0
+            for j in range(len(us)):
+                place = places[j]
+                places[np.uint64(kept)], others[np.uint64(kept)] = place, start + j
+                kept += place > 0
+            for row in range(len(values)):
+                own = values[row, i]
+                for j in range(kept):
+                    place, other = places[j], values[row, others[j]]
+                    if not np.isnan(own * other):
+                        sums[row, 0, place] += 2
+                        sums[row, 1, place] += own + other
+                        sums[row, 2, place] += 2 * own * other
 
 
 @kernel

@@ -7,6 +7,7 @@ molecule axis then holds every oxygen that is water in any, and `is_water` says 
 from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,20 +61,23 @@ class Described:
     reduced: Any = None  # what a Reducer made of it, such as the lines of a text file
 
 
-class Found(NamedTuple):
+@dataclass
+class Found:
     """A frame with its water."""
 
     frame: Frame
     water: Water
     cell: np.ndarray | None  # for finding neighbours
-    at_surface: np.ndarray
     minimum: Frame | None  # its inherent structure, if that was needed
 
     @classmethod
     def of(cls, frame: Frame, minimum: Frame | None = None) -> "Found":
         cell = frame.search_cell()
-        water = find_water(frame.positions, frame.numbers, cell)
-        return cls(frame, water, cell, at_surface(water.positions[:, 0], cell), minimum)
+        return cls(frame, find_water(frame.positions, frame.numbers, cell), cell, minimum)
+
+    @cached_property
+    def at_surface(self) -> np.ndarray:
+        return at_surface(self.oxygens, self.cell)
 
     @property
     def oxygens(self) -> np.ndarray:
@@ -100,10 +104,13 @@ class Found(NamedTuple):
         known = ", ".join(np.unique(np.concatenate(columns).astype(str))[:20]) or "none"
         raise InputError(f"no atom besides the water is called '{name}'. The names are: {known}.")
 
-    def described(self, values: np.ndarray) -> Described:
+    def described(self, values: np.ndarray, surfaces: bool = True) -> Described:
+        """Without `surfaces`, which cost as much as a descriptor, only water beside other atoms is interfacial."""
         frame, oxygens = self.frame, self.frame.indices[self.water.atoms[:, 0]]
         about = frame.cell, frame.periodic, frame.scalars, self._in_words(), self.hydrogens is not None
-        return Described(frame.index, oxygens, values, self.interfacial, *about)
+        return Described(
+            frame.index, oxygens, values, self.interfacial if surfaces else self.water.next_to_other, *about
+        )
 
     def _in_words(self) -> str:
         water, count = self.water, len(self.oxygens)

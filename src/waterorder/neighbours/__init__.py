@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.core.cell import widths
+from waterorder.core.cell import inverse, widths
 from waterorder.core.errors import InputError
 from waterorder.neighbours import tree
 from waterorder.neighbours.lattice import compact_cell
@@ -58,7 +58,7 @@ def shortest_images(vectors: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
         return vectors
     cell = compact_cell(cell)
     flat = vectors.reshape(-1, 3)
-    flat = flat - np.rint(flat @ np.linalg.inv(cell)) @ cell
+    flat = flat - np.rint(flat @ inverse(cell)) @ cell
     doubtful = np.einsum("ij,ij->i", flat, flat) > cell[0] @ cell[0] / 4
     if doubtful.any():
         flat[doubtful] = -nearest(flat[doubtful], cell, 1, others=np.zeros((1, 3))).vector[:, 0]
@@ -84,7 +84,7 @@ class _Search:
             raise InputError("Some positions are NaN, infinite or beyond 1e12 Å.")
         if not self.periodic:
             return points, np.zeros_like(points)
-        fractions = points @ np.linalg.inv(self.cell)
+        fractions = points @ inverse(self.cell)
         whole = np.floor(fractions)
         return points - whole @ self.cell, fractions - whole
 

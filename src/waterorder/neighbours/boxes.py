@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waterorder.core.cell import widths
+from waterorder.core.cell import inverse, widths
 
 
 class Boxes(NamedTuple):
@@ -20,11 +20,11 @@ class Boxes(NamedTuple):
 
 def boxed(points: np.ndarray, cell: np.ndarray, reach: float, unit: float) -> tuple[np.ndarray, Boxes]:
     """The order of the points, and their boxes. The cell must be compact."""
-    fractions = points @ np.linalg.inv(cell)
+    fractions = points @ inverse(cell)
     fractions -= np.floor(fractions)
     grid = np.minimum(widths(cell) // reach, np.cbrt(len(points))).astype(int)
     grid[grid < 4] = 1  # with fewer, every box would be a neighbour of every other
-    boxes = np.ravel_multi_index(tuple((fractions * grid).astype(int).T), grid, mode="clip")
+    boxes = np.minimum((fractions * grid).astype(int), grid - 1) @ [grid[1] * grid[2], grid[2], 1]
     order = np.argsort(boxes, kind="stable")
     return order, Boxes(
         np.ascontiguousarray(fractions[order].T, np.float32),

@@ -15,7 +15,7 @@ def compact_cell(cell: np.ndarray) -> np.ndarray:
     return _compact(cell.tobytes()).copy()
 
 
-@lru_cache(16)  # a frame's searches all ask for the same one
+@lru_cache(64)  # a frame's searches all ask for the same one
 def _compact(numbers: bytes) -> np.ndarray:
     cell = np.frombuffer(numbers).reshape(3, 3).copy()
     gram = (cell @ cell.T).tolist()

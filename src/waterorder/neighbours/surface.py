@@ -6,7 +6,7 @@ than listing those neighbours, which would cost as much as all the descriptors.
 
 import numpy as np
 
-from waterorder.core.cell import widths
+from waterorder.core.cell import inverse, widths
 from waterorder.core.loops import kernel
 from waterorder.neighbours import compact_cell
 
@@ -38,7 +38,7 @@ def at_surface(oxygens: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
 
 def _with_images(points: np.ndarray, cell: np.ndarray) -> np.ndarray:
     """The points wrapped into the cell, followed by all their images within range of it."""
-    fractions = points @ np.linalg.inv(cell)
+    fractions = points @ inverse(cell)
     fractions -= np.floor(fractions)
     for axis, margin in enumerate(RANGE / widths(cell)):
         parts = [fractions]

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from waterorder.core.bonding import in_file_order, made_whole
+from waterorder.core.cell import inverse
 from waterorder.core.errors import InputError
 from waterorder.neighbours import nearest, within
+from waterorder.neighbours.clashes import may_clash
 
 BOND = 1.25  # Å, the longest O-H bond
 SITE = 1.0  # Å: virtual sites lie nearer to their oxygen than this (the six-site model's lone pairs, at 0.89)
@@ -72,7 +74,7 @@ def find_water(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray | No
     rest = np.flatnonzero(left)
     next_to_other, is_site = np.zeros(len(atoms), bool), np.zeros(len(rest), bool)
     if len(rest):
-        gap = nearest(positions[rest], cell, 1, whole[:, 0]).distance[:, 0]
+        gap = _gaps(positions, rest, atoms[:, 0], cell)
         is_site = _sites(numbers[rest], gap, len(atoms))
         if len(close := rest[~is_site & (gap < SOLUTE_RANGE)]):
             next_to_other[within(positions[close], cell, SOLUTE_RANGE, whole[:, 0]).index] = True
@@ -86,7 +88,8 @@ def bonded_molecules(
     if len(hydrogens) == 2 * len(oxygens):
         atoms = in_file_order(oxygens, hydrogens)
         if (whole := made_whole(positions, atoms, cell)) is not None:
-            lengths = np.linalg.norm(whole[:, 1:] - whole[:, :1], axis=2)
+            arms = whole[:, 1:] - whole[:, :1]
+            lengths = np.sqrt(np.einsum("ijk,ijk->ij", arms, arms))
             return Bonded(atoms, whole, np.full(len(oxygens), 2), lengths.ravel(), lengths)
     owner, vector, length = (column[:, 0] for column in nearest(positions[hydrogens], cell, 1, positions[oxygens]))
     bonded = np.flatnonzero(length <= longest)
@@ -146,6 +149,8 @@ def _check_strays(positions: np.ndarray, unbound: np.ndarray, only_o_and_h: bool
 def _check_contacts(molecules: np.ndarray, cell: np.ndarray | None) -> None:
     if cell is None and len(molecules) == 1:
         return
+    if molecules.shape[1] > 1 and not may_clash(molecules[:, 0], cell, _CLOSEST["O-O"]):
+        return
     distance = nearest(molecules[:, 0], cell, 1).distance[:, 0]
     typical = _median(distance)
     # Bonds to hydrogen already vouch for the scale, so that a vapour passes.
@@ -159,6 +164,18 @@ def _check_contacts(molecules: np.ndarray, cell: np.ndarray | None) -> None:
         )
     if distance.min() < _CLOSEST["O-O"]:
         raise InputError(f"two water oxygens are only {distance.min():.2f} Å apart, an impossible contact. {_CHECK}")
+
+
+def _gaps(positions: np.ndarray, rest: np.ndarray, oxygens: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
+    """From each of the `rest` to the nearest oxygen. A virtual site follows its own, and needs no search."""
+    owners = oxygens[np.searchsorted(oxygens, rest) - 1]
+    vectors = np.take(positions, rest, axis=0) - np.take(positions, owners, axis=0)
+    if cell is not None:
+        vectors -= np.rint(vectors @ inverse(cell)) @ cell
+    gap = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    if (far := gap > _CLOSEST["O-O"] / 2).any():
+        gap[far] = nearest(positions[rest[far]], cell, 1, positions[oxygens]).distance[:, 0]
+    return gap
 
 
 def _sites(numbers: np.ndarray, gap: np.ndarray, molecules: int) -> np.ndarray:

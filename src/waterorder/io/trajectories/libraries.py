@@ -137,14 +137,16 @@ def universe_records(selection: Any) -> Iterator[Record]:
 
 def read_topology(path: Path, kind: str) -> Atoms:
     import MDAnalysis
+    from MDAnalysis.topology.core import get_parser_for
 
     options = {}
     with opened(path, binary=True) as stream:
         if kind == "TOP" and not stream.read(1).startswith(b"%"):  # GROMACS uses Amber's suffix
             kind, options = "ITP", {"include_dir": _gromacs_library()}
     try:
-        with warnings.catch_warnings(action="ignore"):  # about attributes and coordinates that we do not need
-            atoms = _group_atoms(MDAnalysis.Universe(str(path), topology_format=kind, to_guess=(), **options).atoms)
+        # Its warnings are about attributes that we do not need. A Universe of the path would parse a tpr twice.
+        with warnings.catch_warnings(action="ignore"), get_parser_for(str(path), format=kind)(str(path)) as parser:
+            atoms = _group_atoms(MDAnalysis.Universe(parser.parse(**options), to_guess=()).atoms)
     except Exception as error:  # its parsers raise anything
         hints = {
             "ITP": " Set GMXLIB to the folder of its force field, or give a gro file.",

@@ -37,8 +37,8 @@ def write(view: View) -> None:
         view.curves(axis, usual[usual["quantity"] == THERMAL], "lsi_angstrom2", "density", "--", "thermal")
         view.curves(axis, inherent[inherent["window_fs"] == 0], "lsi_angstrom2", "density")
         _lsi_axis(axis, "LSI (Å²)", view.task.threshold, logarithmic)
-    for style, label in (("--", "Before the quench"), ("-", "After it")):
-        axis.plot([], [], style, color="0.3", linewidth=1.2, label=label)
+    for dashes, label in (("--", "Before the quench"), ("-", "After it")):
+        axis.plot([], [], dashes, color="0.3", linewidth=1.2, label=label)
     chapter.figure(
         "fig02_lsi_distribution",
         legend(figure),
