@@ -3,7 +3,8 @@
     python benchmarks/error_bars.py --potential ttm3f --temperature 300 --picoseconds 2000 --pieces 10,30,100
     python benchmarks/error_bars.py --trajectory run.xtc --topology run.gro --pieces 100,300
 
-A piece without an error is not counted. A curve counts with each of its points.
+A piece without an error is not counted. A curve counts with each of its points. `--keep FILE.nc` writes
+a frame every 0.5 ps, for order_coverage.py.
 """
 
 import argparse
@@ -20,9 +21,11 @@ import xarray as xr
 
 from waterorder import descriptors
 from waterorder.api.observed_run import ObservedRun
+from waterorder.api.simulate import chunk_of
 from waterorder.core import series
 from waterorder.dynamics import launch
 from waterorder.dynamics.run import NewBox, Run
+from waterorder.io.frames import frame_writer
 from waterorder.io.models.naming import named
 from waterorder.io.trajectories.continuity import Timeline
 from waterorder.io.trajectories.trajectory import Trajectory
@@ -34,6 +37,7 @@ from waterorder.observables.sampler import Sampler
 from waterorder.observables.summary import join, summarise
 
 SEGMENT = 10  # ps: pieces are made of these
+KEPT_FS = 500
 FULL = ("density", "pairs", "structure_factor", "energy")
 DESCRIPTORS = ("q", "lsi", "d5")
 Fed = tuple[Moment, tuple[str, ...]]
@@ -45,10 +49,17 @@ def simulated(options: argparse.Namespace) -> Iterator[Fed]:
     run = Run(NewBox(options.molecules, 0.997), options.temperature, 0, 4, ensemble, 1.0, seed=options.seed)
     simulation = launch.begin(run, named(options.potential))
     simulation.advance(1000 * options.equilibration)
+    end, kept = time.monotonic() + options.seconds, []
     for step in range(4, 1000 * options.picoseconds + 1, 4):
         simulation.advance(4)
-        wanted = FULL if step % 100 == 0 else ("pairs",) if step % 20 == 0 else ()
-        yield Moment.of(simulation.system, simulation.frame()), ("vibrations", *wanted)
+        wanted, frame = FULL if step % 100 == 0 else ("pairs",) if step % 20 == 0 else (), simulation.frame()
+        kept += [frame] * (step % KEPT_FS == 0)
+        yield Moment.of(simulation.system, frame), ("vibrations", *wanted)
+        if time.monotonic() > end:
+            break
+    if options.keep:
+        with frame_writer(options.keep, {"potential": options.potential}) as append:
+            append(chunk_of(simulation, kept).drop_vars("velocities"))
 
 
 def read(options: argparse.Namespace) -> Iterator[Fed]:
@@ -56,9 +67,9 @@ def read(options: argparse.Namespace) -> Iterator[Fed]:
     return ((moment, FULL) for moment in ObservedRun(timeline, Filling()).moments(lambda frames: None))
 
 
-def segments_of(fed: Iterator[Fed], seconds: float) -> list[Samples]:
+def segments_of(fed: Iterator[Fed]) -> list[Samples]:
     """Their samples, with one set of paths through all of them."""
-    segments, paths, origin, deadline = [], Paths(), None, time.monotonic() + seconds
+    segments, paths, origin = [], Paths(), None
 
     def place(item: Fed) -> int:
         nonlocal origin
@@ -76,8 +87,6 @@ def segments_of(fed: Iterator[Fed], seconds: float) -> list[Samples]:
         if segments and len(described) < len(segments[0]["described"]):
             break
         segments.append(sampler.samples() | {"described": np.array(described)})
-        if time.monotonic() > deadline:
-            break
     followed = paths.samples()
     for segment in segments:
         own = (followed["centre_time"] >= segment["time"][0]) & (followed["centre_time"] <= segment["time"][-1])
@@ -135,7 +144,7 @@ def report(segments: list[Samples], lengths: list[int]) -> None:
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("trajectory", "topology", "frames"):
+    for name in ("trajectory", "topology", "frames", "keep"):
         parser.add_argument(f"--{name}")
     defaults = {"potential": "ttm3f", "temperature": 300.0, "molecules": 64, "seed": 0, "pieces": "10,30,100"}
     for name, default in (defaults | {"equilibration": 20, "picoseconds": 1000, "seconds": np.inf}).items():
@@ -146,5 +155,5 @@ def parse() -> argparse.Namespace:
 
 if __name__ == "__main__":
     options = parse()
-    found = segments_of(read(options) if options.trajectory else simulated(options), options.seconds)
+    found = segments_of(read(options) if options.trajectory else simulated(options))
     report(found, [int(length) for length in options.pieces.split(",")])
