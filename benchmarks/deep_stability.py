@@ -32,9 +32,9 @@ SETS = {
     "scan_piaggi2021": ["scan_piaggi2021"],
     "pbe0_ts_aimd_64": ["pbe0_ts_aimd_64"],
 }
-MODELS = [(name, seed) for name in SETS for seed in range(3)]
+MODELS = [(name, seed) for seed in range(3) for name in SETS]
 TEMPERATURES = (300, 350)
-MOLECULES, STEPS = 128, 100_000  # of 0.5 fs
+MOLECULES, STEPS, TIMESTEP = 128, 50_000, 1.0
 
 
 def train(data, model, name, seed):
@@ -51,16 +51,16 @@ def train(data, model, name, seed):
 def simulate(model, start, seed):
     """For each temperature: the ps that it lasted, and the longest O-H bond among looks every 0.5 ps."""
     potential = launch.built_once(named(model), start)
-    runs = [launch.begin(Run(start, temperature, seed=seed), potential) for temperature in TEMPERATURES]
+    runs = [launch.begin(Run(start, kelvin, timestep=TIMESTEP, seed=seed), potential) for kelvin in TEMPERATURES]
     longest = 0.0
     try:
         while runs[0].step < STEPS:
-            advance_together(runs, 1000)
+            advance_together(runs, 500)
             water = start.system.waters(np.array([run.state.positions for run in runs]))
             longest = max(longest, np.linalg.norm(water[..., 1:, :] - water[..., :1, :], axis=-1).max())
     except BreakdownError as error:
         return {"stable_ps": error.time / 1000, "cause": error.cause}
-    return {"stable_ps": runs[0].step / 2000, "longest_bond": float(longest)}
+    return {"stable_ps": runs[0].step * TIMESTEP / 1000, "longest_bond": float(longest)}
 
 
 def table(results):
