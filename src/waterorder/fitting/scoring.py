@@ -11,10 +11,12 @@ from jaxtyping import Array, Float
 from waterorder.core.compiling import compiled
 from waterorder.core.errors import InputError
 from waterorder.fitting.corpus import Corpus, Example, Progress, ignore
-from waterorder.potentials.deep.forces import evaluate_pairs
+from waterorder.potentials.deep.forces import evaluate
 from waterorder.potentials.deep.model import DeepModel, Form
 from waterorder.potentials.deep.tabulating import Kernel, single_precision
 from waterorder.potentials.search import Search
+
+_CHUNK = 256  # centres at a time. A loop over smaller chunks would have to store them all for the gradient anyway.
 
 
 class Parity(NamedTuple):
@@ -42,9 +44,8 @@ def predict(model: Kernel, search: Search, example: Example) -> tuple[Array, Arr
     """One frame's energy without the offsets, its forces and its virial."""
     with jax.default_matmul_precision("highest"):
         codes = tuple(code.astype(jnp.int32) for code in example.codes)
-        pairs = search.pairs(example.positions, example.cell, codes, jnp.float32)
-        energies, forces, virial = evaluate_pairs(model, search, pairs, codes)
-    return jnp.sum(energies, where=example.present), forces, virial
+        sites, virial = evaluate(model, search, example.positions, example.cell, codes, _CHUNK)
+    return jnp.sum(sites.energies, where=example.present), sites.forces, virial
 
 
 _predict = compiled(predict, static=("search",))

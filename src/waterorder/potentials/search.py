@@ -142,11 +142,20 @@ class Search(NamedTuple):
 
     def pairs(self, wrapped: Array, cell: Array, codes: Sequence[Array], dtype: Any) -> list[list[Array]]:
         """x, y and z from each atom to its listed neighbours of each type. Empty slots point beyond the radius."""
-        ghosts = (wrapped.T[:, None] + _product(self.images, cell).T[:, :, None]).reshape(3, -1)
+        return self.vectors(self.ghosts(wrapped, cell), wrapped, codes, dtype)
+
+    def ghosts(self, wrapped: Array, cell: Array) -> list[Array]:
+        """x, y and z of every image of every atom, in the order of the codes."""
+        rows, shifts = lax.optimization_barrier((wrapped.T, _product(self.images, cell).T))
+        return [each.ravel() for each in lax.optimization_barrier([rows[c] + shifts[c, :, None] for c in range(3)])]
+
+    def vectors(self, ghosts: list[Array], centres: Array, codes: Sequence[Array], dtype: Any) -> list[list[Array]]:
+        """`pairs` for some of the atoms."""
 
         def along(axis: int, code: Array) -> Array:
-            partners = ghosts[axis].at[code].get(mode="clip", wrap_negative_indices=False)
-            return jnp.where(code < 0, self.radius, (partners - wrapped[:, axis, None]).astype(dtype))
+            partners = ghosts[axis].at[code.clip(0)].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            gaps = (lax.optimization_barrier(partners) - centres[:, axis, None]).astype(dtype)
+            return jnp.where(code < 0, self.radius, gaps)
 
         return [[along(axis, code) for axis in range(3)] for code in codes]
 
@@ -198,9 +207,12 @@ def _true_places(mask: Bool[Array, "row column"], slots: int) -> tuple[Int[Array
     bits = mask.reshape(len(mask), -1, _WORD).astype(jnp.uint32) << jnp.arange(_WORD, dtype=jnp.uint32)
     words = bits.sum(axis=-1, dtype=jnp.uint32)
     sizes = lax.population_count(words).astype(jnp.int32)
-    ends = jnp.cumsum(sizes, axis=1, dtype=jnp.int32)
-    rank = jnp.arange(slots, dtype=jnp.int32)
-    index = jnp.sum(ends[:, :, None] <= rank, axis=1, dtype=jnp.int32)
+    rank, index, totals = jnp.arange(slots, dtype=jnp.int32), jnp.int32(0), [jnp.zeros_like(sizes[:, :1])]
+    for part in jnp.split(sizes, [*range(_WORD, sizes.shape[1], _WORD)], axis=1):  # XLA's longer sums are slow,
+        running = _product(part, np.tri(part.shape[1], dtype=np.float32).T).astype(jnp.int32)  # and so is its `cumsum`
+        totals.append(lax.optimization_barrier(totals[-1][:, -1:] + running))
+        index += jnp.sum(totals[-1][:, :, None] <= rank, axis=1, dtype=jnp.int32)
+    ends, index = lax.optimization_barrier((jnp.concatenate(totals[1:], axis=1), index))
     word, before = (jnp.take_along_axis(table, index, axis=1, mode="clip") for table in (words, ends - sizes))
     left, bit = (rank - before).astype(jnp.uint32), jnp.zeros_like(word)
     for width in (16, 8, 4, 2, 1):

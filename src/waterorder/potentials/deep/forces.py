@@ -3,65 +3,83 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from operator import itemgetter
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Float, Int
 
 from waterorder.potentials.deep.model import Pairs, select, site_energies
 from waterorder.potentials.deep.products import descriptor
 from waterorder.potentials.deep.tabulating import Kernel
 from waterorder.potentials.search import Search
 
-CHUNK = 256  # centres at a time: it bounds the memory and keeps the work in cache
+
+class Sites(NamedTuple):
+    """What is found for each centre."""
+
+    energies: Float[Array, " atom"]  # without the offsets
+    forces: Float[Array, "atom 3"]
+    neighbours: Int[Array, "atom type"]  # within the cutoff
+    nearest: Float[Array, "atom type"]  # squared distances
 
 
-def evaluate_pairs(
-    model: Kernel, search: Search, pairs: Sequence[Pairs], codes: Sequence[Array]
-) -> tuple[Float[Array, " atom"], Float[Array, "atom 3"], Float[Array, "3 3"]]:
-    """Each atom's energy without its offset, the forces, and the virial -dE/dε."""
-    atoms, dtype = sum(search.counts), pairs[0][0].dtype
-    energies, pushes = [], []
-    pulls, virial = [jnp.zeros(atoms, dtype)] * 3, jnp.zeros((3, 3), dtype)
+def evaluate(
+    model: Kernel, search: Search, wrapped: Array, cell: Array, codes: Sequence[Array], chunk: int
+) -> tuple[Sites, Float[Array, "3 3"]]:
+    """The second result is the virial -dE/dε. Up to `chunk` centres go from positions to forces at a time."""
+    ghosts, dtype = search.ghosts(wrapped, cell), model.fittings[0].bias.dtype
+    nothing = jnp.zeros((len(wrapped), 4), dtype), jnp.zeros((3, 3), dtype)  # rows of four are added as one vector
+    parts, totals = [], []
     for centre, span in enumerate(search.spans):
-        if span.stop == span.start:
+        if not (count := span.stop - span.start):
             continue
-        blocks = jax.tree.map(itemgetter(span), list(pairs))
-        values, gradients = _in_chunks(model, centre, blocks)
-        energies.append(values)
-        pushes.append(jnp.stack([sum(slopes[axis].sum(axis=1) for slopes in gradients) for axis in range(3)], axis=1))
-        for block, slopes, code in zip(blocks, gradients, codes, strict=True):
-            partner = jax.lax.rem(jnp.maximum(code[span], 0), jnp.int32(atoms))
-            pulls = [
-                pull.at[partner].add(slope, mode="promise_in_bounds", wrap_negative_indices=False)
-                for pull, slope in zip(pulls, slopes, strict=True)
-            ]
-            virial -= jnp.einsum("ins,jns->ij", jnp.stack(block), jnp.stack(slopes))
-    return jnp.concatenate(energies), jnp.concatenate(pushes) - jnp.stack(pulls, axis=1), virial
+        size = math.ceil(count / math.ceil(count / chunk))
+        take = partial(_take, model, search, ghosts, centre, partial(_rows, wrapped, codes, span, size))
+        if size == count:
+            total, sites = take(nothing, span.start)
+        else:
+            total, sites = jax.lax.scan(take, nothing, np.arange(span.start, span.stop, size, np.int32))
+            rows = np.arange(count)
+            rows[count // size * size :] += -count % size
+            sites = Sites._make(array.reshape(-1, *array.shape[2:])[rows] for array in sites)
+        parts.append(sites)
+        totals.append(total)
+    sites = jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
+    pulls, virial = (sum(terms) for terms in zip(*totals, strict=True))
+    return sites._replace(forces=sites.forces - pulls[:, :3]), virial
 
 
-def _sites(model: Kernel, centre: int, pairs: list[Pairs]) -> tuple[Array, list[Pairs]]:
-    """The energies of centres of one type, and their gradients by each pair vector."""
+def _rows(wrapped: Array, codes: Sequence[Array], span: slice, size: int, first: Array) -> tuple[Array, list[Array]]:
+    """The positions and codes of a chunk. The last begins early, with centres that it leaves without neighbours."""
+    start = jnp.minimum(first, span.stop - size)
+    centres, *own = (jax.lax.dynamic_slice_in_dim(array, start, size) for array in (wrapped, *codes))
+    return centres, [jnp.where(start + jnp.arange(size, dtype=jnp.int32)[:, None] < first, -1, code) for code in own]
 
-    def energies(pairs: list[Pairs]) -> Array:
+
+def _take(
+    model: Kernel, search: Search, ghosts: list[Array], centre: int, rows: Any, total: tuple[Array, Array], first: Any
+) -> tuple[tuple[Array, Array], Sites]:
+    """Centres of one type. Their pulls on their neighbours and their virial go into the total."""
+
+    def energies(pairs: Sequence[Pairs]) -> Array:
         features = descriptor(model.environment(centre, pairs), model.form.axis)
         return site_energies(select(model.fittings, centre), features)
 
-    # The barriers keep XLA from repeating the gathers on either side in every expression that uses them.
-    values, pull_back = jax.vjp(energies, jax.lax.optimization_barrier(pairs))
-    return values, jax.lax.optimization_barrier(pull_back(jnp.ones_like(values))[0])
-
-
-def _in_chunks(model: Kernel, centre: int, pairs: list[Pairs]) -> tuple[Array, list[Pairs]]:
-    count = len(pairs[0][0])
-    chunks = math.ceil(count / CHUNK)
-    if chunks == 1:
-        return _sites(model, centre, pairs)
-
-    def split(column: Array) -> Array:
-        padded = jnp.pad(column, ((0, -count % chunks), (0, 0)), constant_values=model.form.cutoff)
-        return padded.reshape(chunks, -1, column.shape[1])
-
-    results = jax.lax.map(partial(_sites, model, centre), jax.tree.map(split, pairs))
-    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:])[:count], results)
+    # The barriers keep XLA from repeating the work on either side in every expression that uses it.
+    once = jax.lax.optimization_barrier
+    (pulls, virial), (centres, codes) = total, once(rows(first))
+    pairs = once(search.vectors(ghosts, centres, codes, pulls.dtype))
+    values, pull_back = jax.vjp(energies, pairs)
+    gradients = once(pull_back(jnp.ones_like(values))[0])
+    for block, slopes, code in zip(pairs, gradients, codes, strict=True):
+        partners = jax.lax.rem(code.clip(0).astype(jnp.uint32), jnp.uint32(len(pulls))).astype(jnp.int32)
+        lanes = sum(jnp.where(np.arange(4) == axis, slope[..., None], 0) for axis, slope in enumerate(slopes))
+        pulls = pulls.at[once(partners)].add(lanes, mode="promise_in_bounds", wrap_negative_indices=False)
+        virial -= jnp.einsum("ins,jns->ij", jnp.stack(block), jnp.stack(slopes))
+    pushes = [sum(slopes[axis].sum(axis=1) for slopes in gradients) for axis in range(3)]
+    squares = [x * x + y * y + z * z for x, y, z in pairs]
+    counts = [jnp.sum(square < model.form.cutoff**2, axis=1, dtype=jnp.int32) for square in squares]
+    columns = pushes, counts, [square.min(axis=1) for square in squares]
+    return (pulls, virial), Sites(values, *(jnp.stack(each, axis=1) for each in columns))

@@ -30,9 +30,10 @@ class Form(NamedTuple):
     def columns(self, pairs: Any, xp: Any = jnp) -> list[Any]:
         """The columns of the environment matrix: s, s x/r, s y/r and s z/r."""
         x, y, z = pairs
-        distance = xp.sqrt(x * x + y * y + z * z)
+        once = jax.lax.optimization_barrier if xp is jnp else lambda value: value  # or XLA repeats it for each axis
+        distance = xp.sqrt(once(x * x + y * y + z * z))
         weight = self.weight(distance)
-        scale = weight / distance
+        weight, scale = once((weight, weight / distance))
         return [weight, scale * x, scale * y, scale * z]
 
 

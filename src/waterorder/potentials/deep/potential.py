@@ -15,13 +15,14 @@ from waterorder.core.compiling import renewed
 from waterorder.core.errors import InputError
 from waterorder.potentials.contract import Cell, Field, Positions, Potential, Status
 from waterorder.potentials.deep.expansion import closest
-from waterorder.potentials.deep.forces import evaluate_pairs
-from waterorder.potentials.deep.model import DeepModel, Pairs
+from waterorder.potentials.deep.forces import evaluate
+from waterorder.potentials.deep.model import DeepModel
 from waterorder.potentials.deep.tabulating import Kernel, single_precision
 from waterorder.potentials.description import Precision
 from waterorder.potentials.search import Neighbours, Search, inverse, wrap
 
 SKIN = 0.6  # Å
+_CHUNKS = {"cpu": 128}  # centres at a time, which keeps the work in cache. On a GPU it only bounds the memory.
 _HEADROOM = 1.12  # of the buffers over what one configuration needs
 _SHRINKAGE = 0.97  # of the cell, before the grid must change
 
@@ -59,31 +60,21 @@ class DeepPotential(Potential):
         search, positions = self.search, jnp.asarray(positions)[self.order]
         listing = renewed(carry, ~_is_current(carry, positions, cell, search), lambda: _list(search, positions, cell))
         box = listing.cell if cell is None else cell
-        codes = listing.neighbours.codes
+        wrapped, chunk = wrap(positions, box, listing.neighbours.wraps), _CHUNKS.get(jax.default_backend(), 2048)
         with jax.default_matmul_precision("highest"):
-            pairs = search.pairs(
-                wrap(positions, box, listing.neighbours.wraps), box, codes, self.model.fittings[0].bias.dtype
-            )
-            energies, forces, strain = evaluate_pairs(self.model, search, pairs, codes)
-        energy = energies.astype(jnp.float64).sum() + self.offset
-        forces = jnp.zeros_like(positions).at[self.order].set(forces.astype(jnp.float64))
+            sites, strain = evaluate(self.model, search, wrapped, box, listing.neighbours.codes, chunk)
+        energy = sites.energies.astype(jnp.float64).sum() + self.offset
+        forces = jnp.zeros_like(positions).at[self.order].set(sites.forces.astype(jnp.float64))
+        form = self.model.form
+        limits = np.repeat(closest(form.elements), search.counts, axis=0) * (not isinstance(self.model, DeepModel))
         faults = {
             Status.NOT_FINITE: ~jnp.isfinite(energy + forces.sum() + positions.sum()),
             Status.OVERFLOW: ~listing.complete & jnp.isfinite(positions.sum()),
-            **self._crowding(pairs),
+            Status.TOO_MANY_NEIGHBOURS: (sites.neighbours > np.array(form.sel)).any(),
+            Status.OVERLAP: (sites.nearest < limits**2).any(),
         }
         status = sum(jnp.where(fault, jnp.int32(flag), 0) for flag, fault in faults.items())
         return Field(energy, forces, listing, jnp.int32(status), strain.astype(jnp.float64) if virial else None)
-
-    def _crowding(self, pairs: Sequence[Pairs]) -> dict[Status, Array]:
-        form = self.model.form
-        limits = np.repeat(closest(form.elements), self.search.counts, axis=0) * (not isinstance(self.model, DeepModel))
-        too_many, too_near = [], []
-        for (x, y, z), sel, limit in zip(pairs, form.sel, limits.T, strict=True):
-            squares = x * x + y * y + z * z
-            too_many.append(jnp.sum(squares < form.cutoff**2, axis=1, dtype=jnp.int32) > sel)
-            too_near.append(squares.min(axis=1) < limit**2)
-        return {Status.TOO_MANY_NEIGHBOURS: jnp.stack(too_many).any(), Status.OVERLAP: jnp.stack(too_near).any()}
 
     def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "DeepPotential":
         old = self.search
