@@ -32,7 +32,7 @@ quench:
   tolerance_mev_per_angstrom: 5
   max_evaluations: null  # per attempt; null suits the method
   check_snapshots: 12  # per state, quenched again with another minimiser, and in the ways below
-  steepest_snapshots: 1  # of those, by steepest descent too, which is slow
+  steepest_snapshots: 0  # of those, by steepest descent too, which is slow
   check_tolerance_factors: [0.2]
   check_displacements_angstrom: [0.001]
 

@@ -8,6 +8,5 @@ md:
   molecules: 216
   snapshot_spacing_fs: 5000
   segment_snapshots: 100
-quench: {steepest_snapshots: 0}
 classify: {cells: []}
 order_parameter: {models: []}

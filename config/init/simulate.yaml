@@ -7,6 +7,5 @@ md:
   equilibration_ps: 100  # colder water needs more; the report says whether each run has settled
   production_ps: 200
   snapshot_spacing_fs: 1000
-quench: {steepest_snapshots: 0}
 classify: {cells: []}  # delete these two lines to learn how well thermal frames predict the label
 order_parameter: {models: []}

@@ -6,6 +6,5 @@ trajectories:
     # pressure_bar: 1
     # potential: tip4p2005  # if the files cannot tell which model made them; topol.top for ions and solutes
     # frames: "100::10"  # START:STOP:STEP
-quench: {steepest_snapshots: 0}
 classify: {cells: []}  # delete these two lines to learn how well thermal frames predict the label
 order_parameter: {models: []}

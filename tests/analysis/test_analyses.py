@@ -60,6 +60,14 @@ def test_the_cutoff_makes_two_peaks_of_one_population(analysed, simulated):
     assert tables["kinds"]["verdict"].tolist() == ["two peaks with a cutoff only"]
 
 
+def test_molecules_with_a_fifth_close_neighbour_are_not_taken_for_a_second_kind(analysed, simulated):
+    rng, shape = np.random.default_rng(0), (200, 400)
+    fifth = np.where(rng.random(shape) < 0.1, rng.normal(2.88, 0.04, shape), rng.normal(3.55, 0.2, shape))
+    tables = analysed(peaks, (simulated(300), *shells(fifth, rng)))
+    assert tables["bimodality"].query("quantity == 'inherent d5'")["verdict"].tolist() == ["two peaks"]
+    assert tables["kinds"]["verdict"].tolist() == ["two peaks with a cutoff only"]
+
+
 def test_only_numbered_replicas_are_pooled(analysed, simulated, labels):
     runs = [
         (simulated(300), labels(0, 0.2), {}),

@@ -128,7 +128,7 @@ class QuenchSettings(Section):
     tolerance_mev_per_angstrom: PositiveFloat = 5.0
     max_evaluations: Annotated[int, Field(ge=1, le=10**9)] | None = None
     check_snapshots: NonNegativeInt = 12
-    steepest_snapshots: NonNegativeInt = 1
+    steepest_snapshots: NonNegativeInt = 0
     check_tolerance_factors: list[Annotated[float, Field(ge=0.01, le=100)]] = Field(default=[0.2])
     check_displacements_angstrom: list[Annotated[float, Field(ge=1e-9, le=0.1)]] = Field(default=[0.001])
 

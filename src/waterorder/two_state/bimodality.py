@@ -32,19 +32,19 @@ class Valley(NamedTuple):
         return TWO_PEAKS if self.p_value < LEVEL else WEAK_DIP if self.depth > 0 else ONE_PEAK
 
 
-def valley_test(values: np.ndarray, memory: float = 0) -> Valley:
+def valley_test(values: np.ndarray, memory: float = 0, above: tuple[float, float] = (0, 1)) -> Valley:
     """From values over (frame, molecule), with NaN for what is left out, and their correlation time in frames.
 
     With a single peak, the middle one of three equally wide windows never holds less than both others. The first third
     of the run chooses the windows most likely to show that it does, and the rest alone tests them. So searching for a
-    valley cannot make one significant.
+    valley cannot make one significant. It is sought only where the share of values `above` it is in that range.
     """
     searched, tested = np.split(values, [len(values) // 3])
     searched, known = searched[np.isfinite(searched)], np.isfinite(tested)
     if min(len(searched), known.sum()) < _FEWEST_SAMPLES or not np.ptp(searched):
         return Valley()
     counts, edges = np.histogram(searched, _BINS, tuple(np.quantile(searched, [0.002, 0.995])))
-    _, width, starts = max(_likeliest_valley(counts, width) for width in _WINDOWS)
+    _, width, starts = max(_likeliest_valley(counts, width, above) for width in _WINDOWS)
     windows = [(edges[start], edges[start + width]) for start in starts]
     left, middle, right = (np.where(known, (low <= tested) & (tested < high), np.nan) for low, high in windows)
     excesses, chances, visible = [mean(peak - middle, memory) for peak in (left, right)], [], True
@@ -62,12 +62,17 @@ def valley_test(values: np.ndarray, memory: float = 0) -> Valley:
     )
 
 
-def _likeliest_valley(counts: np.ndarray, width: int) -> tuple[float, int, tuple[int, int, int]]:
+def _likeliest_valley(
+    counts: np.ndarray, width: int, above: tuple[float, float]
+) -> tuple[float, int, tuple[int, int, int]]:
     """Its depth in counting errors, the width, and the first bin of each of the three windows."""
     sums = np.convolve(counts, np.ones(width), "valid")
     left, right = np.maximum.accumulate(sums), np.maximum.accumulate(sums[::-1])[::-1]
     lower, middle = np.minimum(left[: -2 * width], right[2 * width :]), sums[width:-width]
-    depths = (lower - middle) / np.sqrt(lower + middle + 1)
+    share = 1 - np.cumsum(counts)[width + width // 2 :][: len(middle)] / counts.sum()
+    depths = np.where(
+        (above[0] <= share) & (share <= above[1]), (lower - middle) / np.sqrt(lower + middle + 1), -np.inf
+    )
     start = int(depths.argmax()) + width
     starts = int(sums[: start - width + 1].argmax()), start, start + width + int(sums[start + width :].argmax())
     return float(depths.max()), width, starts

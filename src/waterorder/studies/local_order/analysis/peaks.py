@@ -15,7 +15,7 @@ from waterorder.descriptors.sets import DISTANCES
 from waterorder.descriptors.shell import LSI_CUTOFF, structure_index
 from waterorder.studies.local_order.analysis import published
 from waterorder.studies.local_order.analysis.study import Run, Study
-from waterorder.two_state.bimodality import TOO_SHORT, TWO_PEAKS, valley_test
+from waterorder.two_state.bimodality import TOO_SHORT, TWO_PEAKS, WEAK_DIP, valley_test
 from waterorder.two_state.free_energy import CENTRES
 
 INHERENT, THERMAL, FIXED, FIFTH = "inherent LSI", "thermal LSI", "inherent LSI of 4 gaps", "inherent d5"
@@ -64,7 +64,11 @@ def _variants(run: Run, cutoffs: Sequence[float], windows: Sequence[float]) -> I
 
 
 def _test(run: Run, variant: Variant) -> dict[str, Any]:
-    valley = valley_test(variant.values, run.memory)
+    # Four gaps also set apart the few molecules with a fifth close neighbour. Those are not the kinds in question.
+    share = run.share.value
+    valley = valley_test(
+        variant.values, run.memory, (share / 2, (1 + share) / 2) if variant.quantity == FIXED else (0, 1)
+    )
     row = {"verdict": valley.verdict, "valley": valley.place, "needed_ps": valley.length_needed * run.length_ps}
     row |= {f"valley_{name}": getattr(valley, name) for name in ("depth", "blocks", "p_value")}
     modelled = variant.quantity == INHERENT and not variant.window_fs and valley.apparent
@@ -77,7 +81,7 @@ def _kinds(tests: Sequence[dict[str, Any]]) -> dict[str, Any]:
     usual = next(row for row in tests if (row["quantity"], row["cutoff_angstrom"]) == (INHERENT, LSI_CUTOFF))
     fixed = next(row for row in tests if row["quantity"] == FIXED)
     deciding = fixed if usual["verdict"] == TWO_PEAKS else usual
-    otherwise = MADE_BY_CUTOFF if deciding is fixed else SINGLE
+    otherwise = MADE_BY_CUTOFF if deciding is fixed else WEAK_DIP if usual["verdict"] == WEAK_DIP else SINGLE
     verdict = {TOO_SHORT: TOO_SHORT, TWO_PEAKS: DISTINCT}.get(deciding["verdict"], otherwise)
     return {"verdict": verdict, "needed_ps": np.fmax(usual["needed_ps"], deciding["needed_ps"])}
 

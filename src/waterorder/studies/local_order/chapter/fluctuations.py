@@ -18,6 +18,7 @@ def write(view: View) -> None:
     axes[0, 0].axhline(0, **GUIDE)
     axes[0, 0].set(xlabel="Time between the frames (ps)", ylabel="Correlation of the class")
     axes[0, 0].set_xscale("log")
+    axes[0, 0].xaxis.set_major_formatter("{x:g}")
     chapter.figure(
         "label_correlation", legend(figure), "The correlation of a molecule's class with its class later on."
     )

@@ -44,7 +44,7 @@ def _tables(view: View, pooled: pd.DataFrame, each: pd.DataFrame) -> None:
         "These models give the probability p_ld that a molecule of a thermal frame quenches to LD. They learn from all "
         "states together, are not told the state, and are tested on a later stretch of time. Boosted trees see every "
         "descriptor. A graph network sees only where the molecules are and how they are turned. The shipped one is "
-        "that of `waterorder classify`, and is not retrained here."
+        "that of the classify command, and is not retrained here."
     )
     view.chapter.terms(
         {

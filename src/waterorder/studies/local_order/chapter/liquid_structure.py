@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from waterorder.pipeline.page import panels
 from waterorder.pipeline.wording import shown
-from waterorder.studies.local_order.chapter.view import GUIDE, View, legend
+from waterorder.studies.local_order.chapter.view import GUIDE, View, legend, name_the_dashes
 
 _USUAL = {"q": "Tetrahedral order q", "zeta": "ζ (Å)", "d5": "d5 (Å)", "hydrogen_bonds": "Hydrogen bonds"}
 _OTHERS = {
@@ -36,8 +36,8 @@ def write(view: View) -> None:
     )
     chapter.figure(
         "fig03_order_parameters",
-        _distributions(view, _OTHERS, ["thermal", "inherent"]),
-        "Order parameters before (solid) and after (dashed) the quench: the inverse volume of the Voronoi cell, its "
+        _distributions(view, _OTHERS, ["inherent", "thermal"]),
+        "Order parameters before (dashed) and after (solid) the quench: the inverse volume of the Voronoi cell, its "
         "departure from a sphere, q, and how unequal the four nearest distances are."
         + view.paper("This is the paper's Figure 3."),
     )
@@ -61,7 +61,7 @@ def write(view: View) -> None:
         view.table(
             table,
             columns,
-            "As `waterorder observe` gives them. Diffusion is not corrected for the cell's size, and needs a run in "
+            "Properties of the thermal frames. Diffusion is not corrected for the cell's size, and needs a run in "
             "which molecules move far enough.",
         )
     for row in table.dropna(subset="breakdown_frame").itertuples():
@@ -77,7 +77,9 @@ def _distributions(view: View, labels: Mapping[str, str], structures: list[str])
         counted = name == "hydrogen_bonds"
         for structure, style in zip(structures, ("o-" if counted else "-", "--"), strict=False):
             rows = view["distributions"].query("quantity == @name and structure == @structure")
-            view.curves(axis, rows, "value", "density", style, "" if structure == "thermal" else structure)
+            view.curves(axis, rows, "value", "density", style, "" if structure == structures[0] else structure)
         axis.set(xlabel=label, ylabel="Share of molecules" if counted else "Probability density", ylim=(0, None))
         axis.locator_params(axis="x", nbins=6, integer=counted)
+    if len(structures) > 1:
+        name_the_dashes(axis)
     return legend(figure)

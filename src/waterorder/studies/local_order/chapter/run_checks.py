@@ -33,7 +33,7 @@ def _sizes(view: View, table: pd.DataFrame) -> None:
         "Molecules": table["molecules"],
         "Frames": table["frames"],
         "Spacing (fs)": table["spacing_fs"].map("{:.5g}".format),
-        "Length (ps)": shown(table, "production_ps", 2),
+        "Length (ps)": table["production_ps"].map("{:.5g}".format),
         "Equilibration before it (ps)": shown(table, "equilibration_ps", 2),
         "Failed quenches": shown(table, "unconverged_frames", 0),
         "Force calls per quench": shown(table, "mean_force_calls", 0),

@@ -8,13 +8,14 @@ from waterorder.descriptors.shell import LSI_CUTOFF
 from waterorder.pipeline.page import panels
 from waterorder.pipeline.wording import MISSING, listing, shown
 from waterorder.studies.local_order.analysis.peaks import DISTINCT, FIXED, INHERENT, MADE_BY_CUTOFF, SINGLE, THERMAL
-from waterorder.studies.local_order.chapter.view import GUIDE, LSI_RANGE, View, legend, length
-from waterorder.two_state.bimodality import LEVEL, TOO_SHORT, TWO_PEAKS
+from waterorder.studies.local_order.chapter.view import GUIDE, LSI_RANGE, View, legend, length, name_the_dashes
+from waterorder.two_state.bimodality import LEVEL, TOO_SHORT, TWO_PEAKS, WEAK_DIP
 
 _SENTENCES = {
     DISTINCT: "The two kinds are distinct {}: they form two peaks, also when no cutoff defines the neighbours.",
     MADE_BY_CUTOFF: "The two kinds form two peaks {}, but only with a cutoff on the neighbours, so these data do not "
     "show two distinct kinds of water.",
+    WEAK_DIP: "A dip between the two kinds {} could still be noise, which a longer run would settle.",
     SINGLE: "No second peak stands out from noise {}.",
     TOO_SHORT: "The run is too short to test for two distinct kinds {}.",
 }
@@ -37,8 +38,7 @@ def write(view: View) -> None:
         view.curves(axis, usual[usual["quantity"] == THERMAL], "lsi_angstrom2", "density", "--", "thermal")
         view.curves(axis, inherent[inherent["window_fs"] == 0], "lsi_angstrom2", "density")
         _lsi_axis(axis, "LSI (Å²)", view.task.threshold, logarithmic)
-    for dashes, label in (("--", "Before the quench"), ("-", "After it")):
-        axis.plot([], [], dashes, color="0.3", linewidth=1.2, label=label)
+    name_the_dashes(axis)
     chapter.figure(
         "fig02_lsi_distribution",
         legend(figure),
@@ -50,7 +50,8 @@ def write(view: View) -> None:
         "A valley between two peaks can come from the definition. The LSI jumps when the fifth neighbour crosses the "
         "cutoff, because it then has four gaps instead of five. That the valley moves with the cutoff proves nothing, "
         "since a real mixture's does too. But a real mixture keeps its valley at small cutoffs, and with a fixed "
-        "number of gaps and no cutoff at all."
+        "number of gaps and no cutoff at all. With four gaps, the spike at zero holds the molecules that have a fifth "
+        "close neighbour. They are a small part of HD, so the valley beside that spike is not counted."
     )
     _definitions(view, curves)
     _tests(view, view["bimodality"])

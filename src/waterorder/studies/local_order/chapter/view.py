@@ -79,6 +79,11 @@ def legend(figure: Figure) -> Figure:
     return figure
 
 
+def name_the_dashes(axis: Axes) -> None:
+    for dashes, label in (("--", "Before the quench"), ("-", "After it")):
+        axis.plot([], [], dashes, color="0.3", linewidth=1.2, label=label)
+
+
 def interval(rows: pd.DataFrame) -> list[str]:
     """Accuracies, with their 95% intervals where there are any."""
     return [
