@@ -8,11 +8,12 @@ from ase.calculators.calculator import PropertyNotImplementedError
 from scipy.spatial.transform import Rotation
 
 import waterorder
+from waterorder.core import machine_code, runtime
 from waterorder.core.errors import InputError, SimulationError
 from waterorder.dynamics.start import random_packing
 from waterorder.io.models.naming import named
+from waterorder.potentials import reciprocal
 from waterorder.potentials.evaluator import Evaluator
-from waterorder.potentials.mesh import Mesh
 
 MODELS = ["ttm3f", "qtip4pf"]
 
@@ -78,29 +79,44 @@ def test_a_narrow_skewed_cell_equals_its_supercell(small_box):
 
 
 @pytest.mark.parametrize(("model", "copies"), [("ttm3f", (2, 2, 2)), ("qtip4pf", (5, 1, 1))])
-def test_a_large_box_on_the_mesh_equals_the_small_one(reference, model, copies):
+def test_a_large_box_equals_the_small_one(reference, model, copies):
     atoms = cases(reference, model, periodic=True)[0]
     large = atoms.repeat(copies)
     large.cell[1] += 2 * atoms.cell[0]  # the same periodic system, in a skewed cell
 
     energy, forces = evaluate(large, model)
 
-    assert isinstance(named(model).build(large.positions, large.cell.array).periodic.coulomb.basis, Mesh)
     assert 3 * energy / len(large) == pytest.approx(atoms.get_potential_energy() / 128, abs=1e-4)
     assert rms(forces - np.tile(atoms.get_forces(), (np.prod(copies), 1))) < 2.5e-4
 
 
-@pytest.mark.parametrize("copies", [1, 4])
-def test_the_accuracy_for_dynamics_stays_within_its_budget(reference, copies):
+@pytest.mark.parametrize("cores", [1, 3])
+def test_the_accuracy_for_dynamics_stays_within_its_budget_on_any_cores(reference, monkeypatch, cores):
+    monkeypatch.setattr(runtime, "threads", lambda: cores)
     atoms = cases(reference, "qtip4pf", periodic=True)[0]
-    large = atoms.repeat((copies, 1, 1))
-    potential = named("qtip4pf").build(large.positions, large.cell.array).for_dynamics(large.cell.array)
+    large = atoms.repeat((5, 1, 1))
+    evaluator = Evaluator(named("qtip4pf").build(large.positions, large.cell.array).for_dynamics(large.cell.array))
 
-    field = Evaluator(potential)(large.positions, large.cell.array)
+    field, *again = (evaluator(large.positions, large.cell.array) for _ in range(20))
 
-    assert isinstance(potential.periodic.coulomb.basis, Mesh) == (copies == 4)
-    assert field.energy / (128 * copies) == pytest.approx(atoms.get_potential_energy() / 128, abs=3e-4)
-    assert rms(field.forces - np.tile(atoms.get_forces(), (copies, 1))) < 8e-4
+    assert evaluator.potential.parts == cores
+    assert field.energy / 640 == pytest.approx(atoms.get_potential_energy() / 128, abs=2e-4)
+    assert rms(field.forces - np.tile(atoms.get_forces(), (5, 1))) < 5e-4
+    assert all(np.array_equal(each.forces, field.forces) for each in again)
+
+
+@pytest.mark.parametrize(("model", "kind"), [("ttm3f", "waves"), ("spce", "mesh"), ("spce", "cluster")])
+def test_the_array_operations_of_a_gpu_agree_with_the_loops_of_a_cpu(small_box, monkeypatch, model, kind):
+    structure = small_box.positions, None if kind == "cluster" else small_box.cell.array
+    monkeypatch.setattr(reciprocal, "_MODES_PER_MESH_POINT", 0 if kind == "mesh" else 50)
+    with monkeypatch.context() as patch:
+        patch.setattr(machine_code, "available", bool)
+        potential = named(model).build(*structure)
+
+    arrays, loops = (Evaluator(each)(*structure) for each in (potential, named(model).build(*structure)))
+
+    assert arrays.energy == pytest.approx(loops.energy, abs=3e-4)
+    assert rms(arrays.forces - loops.forces) < 2e-4
 
 
 def test_a_droplet_in_a_wide_box_is_nearly_the_cluster(reference):
@@ -116,8 +132,8 @@ def test_a_droplet_in_a_wide_box_is_nearly_the_cluster(reference):
 def test_a_pair_list_that_is_too_short_grows_and_drops_nothing(reference):
     atoms = cases(reference, "qtip4pf", periodic=True)[0]
     potential = named("qtip4pf").build(atoms.positions, atoms.cell.array)
-    periodic = potential.periodic._replace(search=potential.periodic.search._replace(slots=(30,)))
-    cramped = type(potential)(potential.model, potential.accuracy, periodic)
+    periodic = potential.periodic._replace(search=potential.periodic.search._replace(slots=30))
+    cramped = type(potential)(potential.model, potential.accuracy, periodic, potential.parts)
 
     field = Evaluator(cramped)(atoms.positions, atoms.cell.array)
 

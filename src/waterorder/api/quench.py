@@ -73,7 +73,7 @@ def quench(
     require_range("tolerance", tolerance, *tolerances, f" in {precision} precision")
     stream = None
     if isinstance(rest := trajectory, Iterator):
-        first = next(rest, [])
+        first: Any = next(rest, [])
         stream, trajectory = (chain([first], rest), first) if isinstance(first, xr.Dataset) else (None, [first, *rest])
     sources = trajectory if isinstance(trajectory, list | tuple) else [trajectory]
     if stream and potential is not None:

@@ -25,6 +25,11 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads() -> int:
+    """As `configure` set them, or else every core."""
+    return int(os.environ.get("PJRT_NPROC") or available_cores())
+
+
 def cache_home() -> Path:
     """The user's cache folder. If that cannot be written, a temporary one takes its place for this process."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -40,7 +45,7 @@ def cache_home() -> Path:
 
 def compilation_cache() -> str:
     """One for each thread count. JAX's own key leaves that out, though it can change a kernel's last bits."""
-    return str(cache_home() / "waterorder" / f"jax-{os.environ.get('PJRT_NPROC') or available_cores()}")
+    return str(cache_home() / "waterorder" / f"jax-{threads()}")
 
 
 def _mending_cache(show: Callable[..., None]) -> Callable[..., None]:

@@ -7,24 +7,18 @@ truncation costs no energy conservation.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 from numpy.polynomial import Chebyshev, Polynomial, legendre
 
+from waterorder.core.lanes import horner, where
+
 Powers = tuple[tuple[float, int], ...]  # the (c, n) of Σ c r⁻ⁿ
 
 _MATCHED_TERMS = 4  # the value and three derivatives, which keeps even dipole-dipole forces continuous
-
-
-def horner(coefficients: np.ndarray | tuple[float, ...], x: Array) -> Array:
-    """A polynomial, lowest power first, unrolled so that it fuses into its caller's loop."""
-    value = jnp.full_like(x, coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        value = value * x + float(coefficient)
-    return value
 
 
 class Split(NamedTuple):
@@ -38,11 +32,10 @@ class Split(NamedTuple):
     def wave_number(self) -> float:
         return self.bandwidth / self.cutoff
 
-    def smooth(self, squared_distance: Array, order: int) -> Array:
-        """(-1/r d/dr)^order of the smooth part, inside the cutoff."""
-        polynomial = sum(c / self.cutoff**n * _fit(n, self.bandwidth)[0] for c, n in self.powers)
-        derivative = polynomial.deriv(order) * (2 / self.cutoff**2) ** order  # type: ignore[union-attr]
-        return horner(derivative.coef, 1 - squared_distance / self.cutoff**2)
+    def rest(self, whole: Any, squared_distance: Any, order: int) -> Any:
+        """What the smooth part leaves of a kernel, which is (-1/r d/dr)^order of the energy."""
+        smooth = horner(_smooth(self, order), 1 - squared_distance * self.cutoff**-2)
+        return where(squared_distance < self.cutoff**2, whole - smooth, 0)
 
     def spectrum(self, squared_wave_number: Array) -> Array:
         """The Fourier transform of the smooth part. That of 1/r is zero at k = 0: conducting boundaries."""
@@ -54,6 +47,12 @@ class Split(NamedTuple):
             value = c * self.cutoff ** (3 - n) * horner(_fit(n, self.bandwidth)[1], x)
             total += jnp.where(origin, 0, value / k**2) if n == 1 else value
         return jnp.where(x < 1, total, 0)
+
+
+@cache
+def _smooth(split: Split, order: int) -> np.ndarray:
+    polynomial = sum(c / split.cutoff**n * _fit(n, split.bandwidth)[0] for c, n in split.powers)
+    return (polynomial.deriv(order) * (2 / split.cutoff**2) ** order).coef  # type: ignore[union-attr]
 
 
 @cache

@@ -1,7 +1,6 @@
 """A rigid model's parameters as a four-site model. Whoever moves the molecules keeps their shape."""
 
 import math
-from dataclasses import dataclass
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -14,17 +13,13 @@ from waterorder.potentials.van_der_waals import ATOMS, HYDROGENS, VanDerWaals, l
 _COULOMB = 332.0637133 * KCAL_PER_MOL
 
 
-@dataclass(frozen=True)
-class _Monomer:
-    charge: float
-
-    def __call__(self, lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, Float[Array, "2 1"]]:
-        return jnp.zeros_like(cosine), jnp.full((2, 1), self.charge)
+def _no_monomer(lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, None]:
+    return jnp.zeros_like(cosine), None
 
 
 def four_site_model(rigid: RigidModel) -> Model:
-    """With three sites, M lies on the oxygen."""
-    return Model(_Monomer(rigid.charge), rigid.hydrogen_weight, _COULOMB, _van_der_waals(rigid))
+    """With three sites, M is the oxygen."""
+    return Model(_no_monomer, rigid.hydrogen_weight, _COULOMB, _van_der_waals(rigid), rigid.charge)
 
 
 def _van_der_waals(rigid: RigidModel) -> tuple[VanDerWaals, ...]:

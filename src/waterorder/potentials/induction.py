@@ -8,8 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from waterorder.potentials.electrostatics import Vectors
-
+Vectors = Float[Array, "3 molecule"]
 History = Float[Array, "step 3 molecule"]  # the mutually induced part of the latest dipoles, newest first
 
 # Kolafa's predictor (J. Comput. Chem. 25, 335). Its error is symmetric in time, so what the solver leaves of it does

@@ -1,111 +1,100 @@
-"""B-splines on a mesh as the basis of an Ewald sum, at a cost of N log N (Essmann et al., J. Chem. Phys. 103, 8577).
+"""B-splines on a mesh, which stand in for plane waves at the sites (Essmann et al., J. Chem. Phys. 103, 8577).
 
-Fields and their gradients are exact derivatives of the splines, so forces remain the gradient of the energy.
+Fields and their gradients are exact derivatives of the splines, so forces remain the gradient of the energy. The mesh
+overhangs the cell, and a matrix for each axis takes it to the waves. That is quicker than an FFT, since it computes
+only the band that is kept.
 """
 
 import math
-from collections.abc import Sequence
 from functools import cache
-from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 from numpy.polynomial import Polynomial, polynomial
 
-from waterorder.potentials.waves import Derivatives, contracted
+from waterorder.core.lanes import LANES
+from waterorder.potentials.waves import Derivatives, Waves, contracted
 
 _WINDOWS = lax.ScatterDimensionNumbers((1, 2, 3), (), (0, 1, 2))
 
 
-class SplinesAtSites(NamedTuple):
-    corners: Int[Array, "3 site"]  # the first mesh point of each site's support
-    splines: Sequence[Float[Array, "3 point site"]]  # and their first and second derivatives
-    shape: tuple[int, ...]
-
-    def spread(self, derivatives: Derivatives, amounts: Float[Array, "derivative site"]) -> Float[Array, "l m n"]:
-        """The transpose of `sample`."""
-        order, splines = self.splines[0].shape[1], self.splines
-        windows = []
-        for last in sorted({orders[2] for orders in derivatives}):
-            planes = [
-                amount * splines[i][0, :, None] * splines[j][1]
-                for amount, (i, j, k) in zip(amounts, derivatives, strict=True)
-                if k == last
-            ]
-            plane = lax.optimization_barrier(sum(planes[1:], planes[0]))
-            plane, line = lax.optimization_barrier((plane.transpose(2, 0, 1), splines[last][2].T))
-            windows.append(plane[..., None] * line[:, None, None])
-        mesh = jnp.zeros([size + order for size in self.shape], amounts.dtype)
-        mesh = lax.scatter_add(mesh, self.corners.T, sum(windows[1:], windows[0]), _WINDOWS, mode="promise_in_bounds")
-        for axis, size in enumerate(self.shape):  # what overhangs belongs at the start
-            body, overhang = jnp.split(mesh, [size], axis)
-            mesh = lax.optimization_barrier(body.at[(slice(None),) * axis + (slice(order),)].add(overhang))
-        return mesh
-
-    def sample(self, derivatives: Derivatives, function: Float[Array, "l m n"]) -> Float[Array, "derivative site"]:
-        order = self.splines[0].shape[1]
-        mesh = lax.optimization_barrier(jnp.pad(function, (0, order), mode="wrap"))
-        strides = np.array([mesh[0].size, mesh.shape[2], 1], np.int32)
-        offsets = np.tensordot(strides, np.indices([order] * 3, np.int32), 1)[..., None]
-        starts = lax.optimization_barrier(sum(self.corners[axis] * strides[axis] for axis in range(3)))
-        values = mesh.ravel().at[starts + offsets].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        return contracted(derivatives, {(): lax.optimization_barrier(values)}, lambda axis, n: self.splines[n][axis])
-
-
 class Mesh(NamedTuple):
-    shape: tuple[int, ...]
+    waves: Waves
+    points: tuple[int, ...]  # along each lattice vector
     order: int  # of the splines
-    oversampling: float  # mesh points per half of the shortest wave
 
     @classmethod
     def covering(cls, harmonics: np.ndarray, order: int, oversampling: float) -> "Mesh":
-        sizes = (_fast_size(max(order, math.ceil(2 * oversampling * highest))) for highest in harmonics)
-        return cls(tuple(sizes), order, oversampling)
+        """With so many points for each half of the shortest wave."""
+        points = tuple(max(order, math.ceil(2 * oversampling * highest)) for highest in harmonics)
+        return cls(Waves(tuple(map(int, harmonics))), points, order)
 
     @property
-    def capacity(self) -> np.ndarray:
-        """The widest band that keeps the accuracy, in harmonics."""
-        return 1.04 * np.array(self.shape) / (2 * self.oversampling)
+    def width(self) -> int:
+        """The lanes that hold a spline."""
+        return 2 ** (self.order - 1).bit_length()
 
-    def indices(self) -> Sequence[np.ndarray]:
-        first, second = (np.fft.fftfreq(size, 1 / size) for size in self.shape[:2])
-        return np.meshgrid(first, second, np.arange(self.shape[2] // 2 + 1), indexing="ij", sparse=True)
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """With the overhang, and with rows of whole vectors."""
+        x, y, z = self.points
+        return x + self.order - 1, y + self.order - 1, -(-(z + self.width - 1) // LANES) * LANES
 
-    def weights(self, spectrum: Array) -> Array:
-        """The spectrum, less the smoothing that spreading and sampling each add."""
-        for size, index in zip(self.shape, self.indices(), strict=True):
-            spectrum *= (size / np.sinc(index / size) ** (2 * self.order)).astype(spectrum.dtype)
-        return spectrum
+    def transform(self, axis: int) -> Float[np.ndarray, "harmonic point"]:
+        """The waves at the points, less the smoothing that the splines add."""
+        rates = self.waves.indices()[axis].reshape(-1, 1) / self.points[axis]
+        turns = rates * np.arange(self.shape[axis])
+        return 2**0.5 * np.sin(2 * np.pi * (turns + 0.125)) / np.sinc(rates) ** self.order
 
-    def convolve(self, weights: Array, sources: Array) -> Array:
-        return jnp.fft.irfftn(weights * jnp.fft.rfftn(sources), self.shape)
+    def spline(self, axis: int, derivative: int) -> Float[np.ndarray, "power point"]:
+        """Each point's weight, or a derivative, as a polynomial in a site's place within its mesh cell."""
+        return polynomial.polyder(_pieces(self.order), derivative) * self.points[axis] ** derivative
 
-    def at(self, fractions: Float[Array, "3 site"], dtype: DTypeLike) -> SplinesAtSites:
-        sizes = np.array(self.shape)[:, None]
-        corners = jnp.clip((fractions * sizes).astype(jnp.int32), 0, sizes.astype(np.int32) - 1)
-        corners, within = lax.optimization_barrier((corners, (fractions * sizes - corners).astype(dtype)[:, None]))
-        splines = []
-        for derivative in range(3):
-            value = jnp.zeros_like(within)
-            for coefficients in polynomial.polyder(_pieces(self.order), derivative)[::-1]:
-                value = value * within + coefficients.astype(dtype)[:, None]
-            splines.append(lax.optimization_barrier(value * (sizes[..., None] ** derivative).astype(dtype)))
-        return SplinesAtSites(corners, splines, self.shape)
+    def at(self, fractions: Float[Array, "3 site"], dtype: Any) -> "SplinesAtSites":
+        sizes = np.array(self.points, np.int32)[:, None]
+        corners = jnp.clip((fractions * sizes).astype(jnp.int32), 0, sizes - 1)
+        return SplinesAtSites(self, corners, (fractions * sizes - corners).astype(dtype))
 
 
-def _fast_size(least: int) -> int:
-    """The next number with no prime factor above 5."""
-    return next(size for size in count(least) if 30 ** size.bit_length() % size == 0)
+class SplinesAtSites(NamedTuple):
+    """In array operations, for a GPU. `mesh_loops.py` does the same for a CPU."""
+
+    mesh: Mesh
+    corners: Int[Array, "3 site"]  # the first mesh point of each site's support
+    within: Float[Array, "3 site"]
+
+    def spread(self, derivatives: Derivatives, amounts: Float[Array, "derivative site"]) -> Float[Array, "l m n"]:
+        """The transpose of `sample`."""
+        windows = sum(
+            (amount * self._spline(0, i)[:, None, None] * self._spline(1, j)[:, None] * self._spline(2, k))
+            for amount, (i, j, k) in zip(amounts, derivatives, strict=True)
+        )
+        values = jnp.zeros(self.mesh.shape, amounts.dtype)
+        values = lax.scatter_add(
+            values, self.corners.T, jnp.moveaxis(windows, -1, 0), _WINDOWS, mode="promise_in_bounds"
+        )
+        return self._transformed("abc,la,mb,nc->lmn", values)
+
+    def sample(self, derivatives: Derivatives, function: Float[Array, "l m n"]) -> Float[Array, "derivative site"]:
+        places = self.corners[:, None, None, None] + np.indices([self.mesh.order] * 3, np.int32)[..., None]
+        values = self._transformed("lmn,la,mb,nc->abc", function).at[tuple(places)].get(mode="promise_in_bounds")
+        return contracted(derivatives, {(): values}, self._spline)
+
+    def _spline(self, axis: int, derivative: int) -> Float[Array, "point site"]:
+        return jnp.polyval(
+            self.mesh.spline(axis, derivative)[::-1, :, None].astype(self.within.dtype), self.within[axis]
+        )
+
+    def _transformed(self, indices: str, values: Array) -> Array:
+        matrices = (self.mesh.transform(axis).astype(values.dtype) for axis in range(3))
+        return jnp.einsum(indices, values, *matrices, precision="highest")
 
 
 @cache
 def _pieces(order: int) -> np.ndarray:
-    """Over (power, point): the weight of each point, as a polynomial in a site's place within its mesh cell."""
-
     def piece(point: int) -> Polynomial:
         knots = range(order - point)
         terms = [(-1) ** k * math.comb(order, k) * Polynomial([order - 1 - point - k, 1]) ** (order - 1) for k in knots]

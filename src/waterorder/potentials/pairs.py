@@ -1,11 +1,13 @@
-"""A list of each molecule's neighbouring molecules and periodic images, kept up to date inside compiled loops.
+"""Sums over pairs of molecules in array operations, for a GPU. `columns.py` does the same for a CPU.
 
+Each molecule has a list of its neighbours and their periodic images, kept up to date inside compiled loops.
 Slot 0 is the molecule itself, and an empty slot holds an image too far away to interact. Each search takes about the
 largest radius that the slots can hold. The list is rebuilt when motion has used up the margin between that radius and
 the reach of the interactions.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +15,33 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, Scalar
 
+from waterorder.core.compiling import renewed
 from waterorder.potentials.search import Neighbours, Search, inverse
 
 _RADIUS_STEP = 0.08  # Å
+
+
+class Molecule(NamedTuple):
+    """One end of many pairs. Each number is an array, or a value of `core.lanes`."""
+
+    sites: list[list[Any]]  # x, y and z of each
+    values: Sequence[Any]
+
+
+class Term(NamedTuple):
+    """What to sum. From both ends of a pair, and whether they are one molecule, the function gives what the first
+    gains, what the second gains, and what the pair adds to some totals. It treats both ends alike."""
+
+    function: Callable[[Molecule, Molecule, Any], tuple[list[Any], list[Any], list[Any]]]
+    sizes: tuple[int, int]  # of the gains and of the totals
+
+
+def columns_of(sites: Float[Array, "3 site ..."], values: Sequence[Array]) -> list[Array]:
+    return [*(sites[c, site] for site in range(sites.shape[1]) for c in range(3)), *values]
+
+
+def molecule_of(columns: list[Any], sites: int) -> Molecule:
+    return Molecule([columns[3 * site : 3 * site + 3] for site in range(sites)], columns[3 * sites :])
 
 
 class PairList(NamedTuple):
@@ -38,15 +64,44 @@ class PairList(NamedTuple):
         return self.radius * (1 - strain) - 2 * moved - reach
 
 
+class Listed(NamedTuple):
+    pairs: PairList
+    offsets: Float[Array, "3 molecule"]  # which bring each molecule into the cell
+    shifts: Float[Array, "3 slot molecule"]
+    complete: Array
+
+    @classmethod
+    def of_cluster(cls, centres: Float[Array, "3 molecule"]) -> "Listed":
+        molecules = jnp.arange(centres.shape[1], dtype=jnp.int32)
+        unused: Any = [None] * 5
+        pairs = PairList((molecules[:, None] + molecules) % len(molecules), *unused)
+        return cls(pairs, -centres.mean(axis=1, keepdims=True), jnp.zeros((3, 1, 1)), jnp.array(True))
+
+    @classmethod
+    def renewing(cls, old: PairList, search: Search, centres: Array, cell: Array, reach: Scalar) -> "Listed":
+        stale = ~(old.margin(centres, cell, reach) > 0)
+        pairs = renewed(old, stale, lambda: _find_pairs(search, centres, cell, old.radius, reach))
+        return cls(pairs, cartesian(pairs.wraps, cell), cartesian(pairs.images, cell), pairs.radius >= reach)
+
+    def summed(
+        self, term: Term, sites: Float[Array, "3 site molecule"], values: Sequence[Array]
+    ) -> tuple[Array, Array]:
+        """Each molecule's gains, and the totals in double precision. The sites include the offsets.
+
+        Each pair is visited from both ends, which trades a scatter for a sum.
+        """
+        count, gather = sites.shape[1], self.pairs.gather
+        partners = gather(sites) + self.shifts.astype(sites.dtype)[:, None]
+        ends = columns_of(sites, values), columns_of(partners, [gather(value) for value in values])
+        same = (jnp.arange(len(self.pairs.partners)) == 0)[:, None]
+        gains, _, totals = term.function(*(molecule_of(end, count) for end in ends), same)
+        terms = gains + totals  # reduced together, so that they share one loop
+        sums = lax.reduce(terms, [sites.dtype.type(0)] * len(terms), lambda a, b: list(map(lax.add, a, b)), [0])
+        return jnp.stack(sums[: len(gains)]), 0.5 * jnp.stack(sums)[len(gains) :].sum(axis=1, dtype=jnp.float64)
+
+
 def cartesian(fractions: Float[Array, "3 ..."], cell: Float[Array, "3 3"]) -> Float[Array, "3 ..."]:
     return jnp.stack([sum(fractions[axis] * cell[axis, c] for axis in range(3)) for c in range(3)])
-
-
-def all_pairs(molecules: int) -> PairList:
-    """The list of a cluster."""
-    partners = (jnp.arange(molecules, dtype=jnp.int32)[:, None] + jnp.arange(molecules, dtype=jnp.int32)) % molecules
-    nowhere = jnp.zeros((3, molecules))
-    return PairList(partners, nowhere[:, None].astype(jnp.float32), nowhere, nowhere, jnp.eye(3), jnp.array(jnp.inf))
 
 
 def no_pairs(search: Search) -> PairList:
@@ -57,7 +112,7 @@ def no_pairs(search: Search) -> PairList:
     return PairList(*empty, nowhere, nowhere, jnp.zeros((3, 3)), jnp.float64(0))
 
 
-def find_pairs(
+def _find_pairs(
     search: Search, centres: Float[Array, "3 molecule"], cell: Array, last: Scalar, reach: Scalar
 ) -> PairList:
     """Search at a little over the `last` radius, then at ever less until all fit. The radius is 0 if that fails."""

@@ -1,7 +1,7 @@
 """The reciprocal-space half of an Ewald sum, in any cell.
 
-The smooth potential is held in a basis that factorises over the three fractional coordinates. There are two, with the
-same methods: plane waves (`waves.py`) for small cells and a mesh (`mesh.py`) for large ones.
+The smooth potential is held as plane waves (`waves.py`). Sites reach them through a mesh (`mesh.py`) or, in a small
+cell on a GPU, directly.
 """
 
 import math
@@ -15,8 +15,8 @@ from jaxtyping import Array, Float
 
 from waterorder.potentials.ewald_split import Split
 from waterorder.potentials.mesh import Mesh
+from waterorder.potentials.mesh_loops import SplineLoops
 from waterorder.potentials.search import inverse
-from waterorder.potentials.waves import Waves
 
 Coefficients = Float[Array, "l m n"]
 
@@ -32,52 +32,41 @@ class Reciprocal(NamedTuple):
     """The fixed sizes of a sum."""
 
     split: Split
-    basis: Waves | Mesh
+    mesh: Mesh
+    parts: int  # for as many cores of a CPU, or 0 for array operations
 
     @classmethod
-    def for_cell(cls, split: Split, cell: np.ndarray, spline_order: int, oversampling: float) -> "Reciprocal":
-        """Whichever basis is cheaper."""
+    def for_cell(cls, split: Split, cell: np.ndarray, order: int, oversampling: float, parts: int) -> "Reciprocal":
         harmonics = split.wave_number * np.linalg.norm(cell, axis=1) / (2 * np.pi)
-        bases = Waves(tuple(map(int, harmonics))), Mesh.covering(harmonics, spline_order, oversampling)
-        return min((cls(split, basis) for basis in bases), key=lambda each: each.cost)
+        return cls(split, Mesh.covering(harmonics, order, oversampling), parts)
 
-    @property
-    def cost(self) -> float:
-        """Per site, in plane waves."""
-        return (
-            math.prod(self.basis.shape)
-            if isinstance(self.basis, Waves)
-            else _MODES_PER_MESH_POINT * self.basis.order**3
-        )
-
-
-class Lattice:
-    """The smooth interaction in one cell. Built while tracing."""
-
-    def __init__(self, reciprocal: Reciprocal, cell: Array, dtype: DTypeLike) -> None:
-        self.split, self.basis = reciprocal
-        self.inverse, self.dtype = inverse(cell), dtype
-        volume = jnp.abs(jnp.sum(cell[0] * jnp.cross(cell[1], cell[2])))
-        indices = self.basis.indices()
-        squared = sum((2 * np.pi * sum(row[axis] * indices[axis] for axis in range(3))) ** 2 for row in self.inverse)
+    def weights(self, cell: Array, dtype: DTypeLike) -> Array:
+        volume, indices = jnp.abs(jnp.sum(cell[0] * jnp.cross(cell[1], cell[2]))), self.mesh.waves.indices()
+        squared = sum((2 * np.pi * sum(row[axis] * indices[axis] for axis in range(3))) ** 2 for row in inverse(cell))
         spectrum = lax.optimization_barrier((self.split.spectrum(jnp.asarray(squared)) / volume).astype(dtype))
-        self.weights = lax.optimization_barrier(self.basis.weights(spectrum))
-        # Whether the basis covers the band, which ends when a cell has grown.
-        self.complete = jnp.all(
-            self.split.wave_number * jnp.linalg.norm(cell, axis=1) < 2 * np.pi * self.basis.capacity
-        )
+        return self.mesh.waves.weights(spectrum)
 
-    def potential(self, sources: Coefficients) -> Coefficients:
-        return lax.optimization_barrier(self.basis.convolve(self.weights, lax.optimization_barrier(sources)))
+    def covers(self, cell: Array) -> Array:
+        """Whether the waves cover the band, which ends when a cell has grown."""
+        return jnp.all(self.split.wave_number * jnp.linalg.norm(cell, axis=1) < 2 * np.pi * self.mesh.waves.capacity)
+
+    def potential(self, weights: Array, sources: Coefficients) -> Coefficients:
+        return lax.optimization_barrier(self.mesh.waves.convolve(weights, lax.optimization_barrier(sources)))
 
 
 class Sites:
-    """Points in a lattice, as sources and as probes."""
+    """Points in a cell, as sources and as probes. Built while tracing."""
 
-    def __init__(self, lattice: Lattice, positions: Float[Array, "3 site"]) -> None:
-        fractions = sum(lattice.inverse[c, :, None] * positions[c] for c in range(3))
-        self._functions = lattice.basis.at(lax.optimization_barrier(fractions - jnp.floor(fractions)), lattice.dtype)
-        self._inverse = lattice.inverse.astype(lattice.dtype)
+    def __init__(self, reciprocal: Reciprocal, to_fractions: Array, positions: Float[Array, "3 site"]) -> None:
+        (_, mesh, parts), dtype = reciprocal, positions.dtype
+        fractions = sum(to_fractions[c, :, None] * positions[c] for c in range(3))
+        fractions, self._inverse = fractions - jnp.floor(fractions), to_fractions.astype(dtype)
+        direct = math.prod(mesh.waves.shape) < _MODES_PER_MESH_POINT * mesh.order**3
+        self._functions = (
+            SplineLoops(mesh, fractions.astype(dtype), parts)
+            if parts
+            else (mesh.waves if direct else mesh).at(lax.optimization_barrier(fractions), dtype)
+        )
 
     def of_charges(self, charges: Float[Array, " site"]) -> Coefficients:
         return self._functions.spread((_VALUE,), charges[None])

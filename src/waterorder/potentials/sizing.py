@@ -8,16 +8,15 @@ from waterorder.core import cell as cells
 from waterorder.core import limits, units
 from waterorder.core.errors import InputError
 from waterorder.core.system import System
+from waterorder.potentials.columns import Columns
 from waterorder.potentials.ewald_split import Powers, Split
 from waterorder.potentials.reciprocal import Reciprocal
 from waterorder.potentials.search import Search
 from waterorder.potentials.van_der_waals import OXYGENS, VanDerWaals
 
-OXYGEN_REACH = (
-    1.0  # Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to the centre than H
-)
+# Å by which the van der Waals cutoff exceeds the other, for free: O lies nearer to the centre than H.
+OXYGEN_REACH = 1.0
 _SIZE_AND_SKIN = 2.3  # Å by which the pair list aims to exceed the cutoff
-_PAIR_COST = 11.0  # per Å³ of the list's radius cubed, in the units of `Reciprocal.cost`, by timing
 _LIQUID_DENSITY = units.GRAM_PER_CM3 / units.WATER_MASS  # molecules per Å³
 _MAX_VOLUME = 2.7e7  # Å³; vacuum costs as many mesh points as water
 _MAX_DENSITY = 3.0  # g/cm³
@@ -25,7 +24,7 @@ _MIN_WIDTH = 1.5  # Å
 
 
 class Sum(NamedTuple):
-    """How finely one Ewald sum is taken. Spline order and oversampling apply to a mesh."""
+    """How finely one Ewald sum is taken."""
 
     bandwidth: float
     spline_order: int
@@ -34,7 +33,7 @@ class Sum(NamedTuple):
 
 class Accuracy(NamedTuple):
     dtype: type
-    cutoff: float  # Å, at least; never under 5, where damping ends
+    cutoff: float  # Å; never under 5, where damping ends
     coulomb: Sum
     dispersion: Sum
     dipole_tolerance: float  # e Å
@@ -42,43 +41,47 @@ class Accuracy(NamedTuple):
 
 
 ACCURACY = {
-    "single": Accuracy(np.float32, 5.0, Sum(14.0, 6, 1.25), Sum(9.5, 4, 1.4), 2e-5, 0.5),
+    "single": Accuracy(np.float32, 6.0, Sum(14.0, 6, 1.4), Sum(9.5, 4, 1.4), 2e-5, 0.5),
     "double": Accuracy(np.float64, 7.5, Sum(24.0, 10, 1.6), Sum(18.0, 8, 1.4), 1e-10, 0.0),
 }
-DYNAMICS = Accuracy(np.float32, 5.0, Sum(11.3, 4, 1.6), Sum(6.0, 3, 1.4), 0.0, 0.5)  # for fixed charges
+DYNAMICS = Accuracy(np.float32, 5.5, Sum(11.3, 4, 1.9), Sum(6.0, 4, 1.2), 0.0, 0.7)  # for fixed charges
 
 
 class Periodic(NamedTuple):
-    search: Search
-    coulomb: Reciprocal
-    dispersion: tuple[Reciprocal, ...]  # for each van der Waals term
+    search: Columns | Search
+    sums: tuple[Reciprocal, ...]  # Coulomb's, and then each van der Waals term's
+    molecules: int
     growth: int  # how many times the buffers have overflowed
 
     @classmethod
     def of(
-        cls, terms: tuple[VanDerWaals, ...], accuracy: Accuracy, molecules: int, cell: np.ndarray, growth: int = 0
+        cls,
+        terms: tuple[VanDerWaals, ...],
+        accuracy: Accuracy,
+        molecules: int,
+        cell: np.ndarray,
+        parts: int,
+        growth: int = 0,
     ) -> "Periodic":
         def reciprocal(powers: Powers, cutoff: float, fineness: Sum) -> Reciprocal:
             split, grown = Split(powers, cutoff, fineness.bandwidth), cell * (1.03 if growth else 1)
-            return Reciprocal.for_cell(split, grown, fineness.spline_order, fineness.oversampling)
+            return Reciprocal.for_cell(split, grown, fineness.spline_order, fineness.oversampling, parts)
 
-        def list_radius(coulomb: Reciprocal) -> float:
-            return coulomb.split.cutoff + _SIZE_AND_SKIN - accuracy.slack
-
-        # A longer cutoff means more pairs and fewer waves, at the same error.
-        sums = [reciprocal(((1.0, 1),), accuracy.cutoff + extra / 4, accuracy.coulomb) for extra in range(7)]
-        coulomb = min(sums, key=lambda each: each.cost + _PAIR_COST * list_radius(each) ** 3)
-        cutoffs = (coulomb.split.cutoff + OXYGEN_REACH * (term.sites == OXYGENS) for term in terms)
-        dispersion = tuple(reciprocal(t.powers, c, accuracy.dispersion) for t, c in zip(terms, cutoffs, strict=True))
-
-        radius, volume, widths = list_radius(coulomb), cells.volume(cell), 0.97 * cells.widths(cell)
+        cutoff, volume, widths = accuracy.cutoff, cells.volume(cell), 0.97 * cells.widths(cell)
+        sums = (
+            reciprocal(((1.0, 1),), cutoff, accuracy.coulomb),
+            *(reciprocal(t.powers, cutoff + OXYGEN_REACH * (t.sites == OXYGENS), accuracy.dispersion) for t in terms),
+        )
+        radius = cutoff + _SIZE_AND_SKIN - accuracy.slack
         # A slab is as dense as the liquid, whatever its mean density.
         density = max(molecules / volume, _LIQUID_DENSITY) * 1.15**growth
-        expected = density * 4 / 3 * np.pi * radius**3
-        search = Search.plan((molecules,), radius + 0.1 + 0.3 * growth, widths, volume)
+        expected, widest = density * 4 / 3 * np.pi * radius**3, radius + 0.1 + 0.3 * growth
+        search = Search.plan((molecules,), widest, widths, volume)  # which refuses a cell that is too thin
+        if parts:
+            return cls(Columns.plan(molecules, widest, widths, round(expected) + 8, parts), sums, molecules, growth)
         search = search.sized([0], [1.5 * density * volume / np.prod(search.bins)]).or_all_pairs(widths)
         slots = 4 * round((expected + 2.5 * expected ** (1 / 3)) / 4) - 1
-        return cls(search._replace(slots=(slots,)), coulomb, dispersion, growth)
+        return cls(search._replace(slots=(slots,)), sums, molecules, growth)
 
 
 def check_size(name: str, system: System, cell: np.ndarray | None) -> None:

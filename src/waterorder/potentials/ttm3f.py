@@ -6,15 +6,17 @@ factors applied. The first row of each is a constant that stands outside the Gau
 """
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
+from waterorder.core import machine_code
 from waterorder.core.units import KCAL_PER_MOL
 from waterorder.potentials.electrostatics import Thole
 from waterorder.potentials.four_site import Model
@@ -37,44 +39,38 @@ def _tables() -> tuple[float, float, np.ndarray]:
     return rows["energy"][0][3], rows["dipole"][0][3], tables
 
 
-def _powers(x: Array, count: int) -> tuple[Array, Array]:
-    """1, x, x², ... and their derivatives."""
-    exponents = np.arange(count)[:, None]
-    powers, lowered = jnp.ones((2, count, len(x)), x.dtype)
-    for bit in range((count - 1).bit_length()):
-        powers *= jnp.where(exponents >> bit & 1, x**2**bit, 1)
-        lowered *= jnp.where(exponents - 1 >> bit & 1, x**2**bit, 1)
-    return lax.optimization_barrier((powers, lowered * exponents))
+def _series_and_slopes(s: Any, t: Any, c: Any) -> list[Any]:
+    """For each table, Σ coefficient sⁱ tʲ cᵏ and its three derivatives."""
 
+    def polynomial(coefficients: Sequence[Any], x: Any) -> tuple[Any, Any]:
+        value, slope = coefficients[-1], 0.0
+        for coefficient in reversed(coefficients[:-1]):
+            value, slope = value * x + coefficient, slope * x + value
+        return value, slope
 
-def _series_and_slopes(s: Array, t: Array, c: Array) -> tuple[Array, Array, Array, Array]:
-    tables = _tables()[2]
-    (s_powers, s_slopes), (t_powers, t_slopes), (c_powers, c_slopes) = map(_powers, (s, t, c), tables.shape[1:])
-    i, j = np.nonzero(tables.any(axis=(0, 3)))
-    by_pair = jnp.asarray(tables[:, i, j].transpose(0, 2, 1).reshape(-1, len(i)))
+    def trimmed(table: np.ndarray) -> np.ndarray:
+        return table[: np.nonzero(table)[0].max(initial=0) + 1]
 
-    def by_angle(first: Array, second: Array) -> Array:
-        return (by_pair @ (first[i] * second[j])).reshape(3, -1, len(s))
-
-    value = by_angle(s_powers, t_powers)
-    return (
-        jnp.sum(value * c_powers, axis=1),
-        jnp.sum(by_angle(s_slopes, t_powers) * c_powers, axis=1),
-        jnp.sum(by_angle(s_powers, t_slopes) * c_powers, axis=1),
-        jnp.sum(value * c_slopes, axis=1),
-    )
+    in_angle, results = cache(lambda coefficients: polynomial(coefficients, c)), []
+    for table in _tables()[2]:
+        rows = []
+        for plane in trimmed(table):
+            values, by_c = zip(*(in_angle(tuple(trimmed(line).tolist())) for line in trimmed(plane)), strict=True)
+            rows.append((*polynomial(values, t), polynomial(by_c, t)[0]))
+        values, by_t, by_c = zip(*rows, strict=True)
+        results += [*polynomial(values, s), polynomial(by_t, s)[0], polynomial(by_c, s)[0]]
+    return results
 
 
 @jax.custom_jvp
 def _series(s: Array, t: Array, c: Array) -> Float[Array, "3 molecule"]:
-    """Σ coefficient sⁱ tʲ cᵏ for each table."""
-    return _series_and_slopes(s, t, c)[0]
+    return machine_code.mapped(_series_and_slopes, (s, t, c), 12)[::4]
 
 
 @_series.defjvp
 def _series_jvp(point: tuple[Array, ...], step: tuple[Array, ...]) -> tuple[Array, Array]:
-    value, by_s, by_t, by_c = _series_and_slopes(*point)
-    return value, by_s * step[0] + by_t * step[1] + by_c * step[2]
+    rows = machine_code.mapped(_series_and_slopes, point, 12)
+    return rows[::4], rows[1::4] * step[0] + rows[2::4] * step[1] + rows[3::4] * step[2]
 
 
 def monomer(lengths: Float[Array, "2 molecule"], cosine: Array) -> tuple[Array, Float[Array, "2 molecule"]]:

@@ -13,7 +13,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from waterorder.potentials.ewald_split import horner
+from waterorder.core.lanes import horner
 
 Derivatives = Sequence[tuple[int, int, int]]
 
