@@ -94,7 +94,7 @@ def separation_after_100_fs(path):
 
 
 def minima(path):
-    return [np.median(load_water(path)["energy"]) / 16]
+    return load_water(path)["energy"].values[:2] / 16  # the third frame lies on the ridge between two basins
 
 
 # Each stage's result, its numbers, and a tolerance that allows for other last bits and any force error in our budget.
@@ -117,7 +117,7 @@ PROBES = {
 # By stage, its version and the numbers of that version.
 STORED = {
     "md": (1, [4.6679, 6.9108, 1.7318, 3.9362, 6.3945, 1.3537]),
-    "quench": (1, [-0.5605]),
+    "quench": (1, [-0.572, -0.5605]),
     "sample": (1, [0.9821, 0.0776]),
     "label": (1, [-2.0648, -5.3156, -5.6277, -7.6205, 3.9866]),
     "data": (1, [-2.0648, -5.3156, -5.6277, -7.6205, 3.9866]),
