@@ -93,6 +93,16 @@ def test_a_quench_of_brine_keeps_every_atom(rigid, tmp_path, solute):
     assert moves[624:].max() < 1e-5 if solute == "frozen" else moves[624:].min() > 0.01
 
 
+def test_brine_is_simulated_around_frozen_ions(rigid):
+    start = load_water(rigid / "salt.gro", keep_others=True)
+
+    run = waterorder.simulate(start, potential=rigid / "salt.top", solute="frozen", temperature=300, steps=10)
+
+    moves = np.linalg.norm((run["coordinates"] - start["coordinates"].values)[0], axis=-1)
+    assert moves[:624].mean() > 0.05
+    assert moves[624:].max() < 1e-5
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

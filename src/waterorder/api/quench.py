@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -135,8 +134,7 @@ def _count(trajectory: Any, options: Mapping[str, Any]) -> int | None:
 def _quencher(
     potential: Description, system: System, solute: str, precision: str, goal: Goal, threads: int
 ) -> Quencher:
-    if solute == "frozen":
-        system = replace(system, frozen=np.arange(len(system)) >= 3 * system.molecules)
+    system = system.with_solute_frozen() if solute == "frozen" else system
     return Quencher(potential, potential.constrained(system), precision, goal, threads)
 
 

@@ -63,6 +63,7 @@ def simulate(
     contraction: int | None = None,
     thermostat_time: float = 100.0,
     keep_velocities: bool = False,
+    solute: Literal["free", "frozen"] = "free",
     seed: int = 0,
     precision: str = "single",
     progress: Progress = no_progress,
@@ -82,6 +83,7 @@ def simulate(
         raise InputError("`density` and `ice` describe a new box. With `start` the cell is the file's.")
     if ensemble != "npt" and (pressure is not None or barostat):
         raise InputError("`pressure` and `barostat` need `ensemble=npt`.")
+    require_choice("solute", solute, ("free", "frozen"))
     require_choice("ensemble", ensemble, get_args(Ensemble))
     require_choice("barostat", barostat or "isotropic", ("isotropic", "per-axis"))
     counts = {"steps": (steps, 10**12), "every": (every, 10**12), "beads": (beads, limits.BEADS)}
@@ -99,6 +101,8 @@ def simulate(
     origin: NewBox | Structure = NewBox(molecules or 0, density, ice, heavy)
     if molecules is None:
         origin = _last_frame(start, keep_velocities, heavy, options | {"keep_others": not description.molecular})
+        if solute == "frozen" and origin.system:
+            origin = replace(origin, system=origin.system.with_solute_frozen())
     if timestep is None:
         timestep = usual_timestep(description, system=origin.system if isinstance(origin, Structure) else None)
     require_range("timestep", timestep, 0, 10)

@@ -41,6 +41,7 @@ def simulate(
     heavy: Annotated[bool, Option("--heavy", help="Make the water D2O.")] = False,
     thermostat_time: Annotated[float, Option(help="The thermostat's relaxation time, in fs.")] = 100.0,
     keep_velocities: Annotated[bool, Option("--keep-velocities", help="Use those of --start.")] = False,
+    solute: Annotated[Literal["free", "frozen"], Option(help="Whether atoms other than water move.")] = "free",
     seed: options.Seed = 0,
     precision: options.Precision = "single",
     threads: options.Threads = None,

@@ -4,7 +4,7 @@ Every kernel takes the atoms in one layout: water first, as O, H, H, and then al
 file's atoms into it, and `System.restored` back.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,9 @@ class System:
         """Whether a hydrogen that is no part of a water molecule can move."""
         moving = self.numbers if self.frozen is None else self.numbers * ~self.frozen
         return 1 in moving[3 * self.molecules :]
+
+    def with_solute_frozen(self) -> "System":
+        return self if self.is_pure else replace(self, frozen=np.arange(len(self)) >= 3 * self.molecules)
 
     def arranged(self, vectors: np.ndarray) -> np.ndarray:
         """Values over (..., atom, 3), from the source's order into the layout."""

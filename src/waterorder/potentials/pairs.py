@@ -73,8 +73,8 @@ class Listed(NamedTuple):
     @classmethod
     def of_cluster(cls, centres: Float[Array, "3 molecule"]) -> "Listed":
         molecules = jnp.arange(centres.shape[1], dtype=jnp.int32)
-        unused: Any = [None] * 5
-        pairs = PairList((molecules[:, None] + molecules) % len(molecules), *unused)
+        unused: Any = dict.fromkeys(PairList._fields[1:])
+        pairs = PairList((molecules[:, None] + molecules) % len(molecules), **unused)
         return cls(pairs, -centres.mean(axis=1, keepdims=True), jnp.zeros((3, 1, 1)), jnp.array(True))
 
     @classmethod
