@@ -1,4 +1,4 @@
-"""Run and quench one potential's states at constant pressure: as one batch on a GPU, or one at a time on a CPU.
+"""Run and quench one potential's states at constant pressure: as one batch on a GPU, and from hot to cold on a CPU.
 
     python tools/shipped_runs.py FOLDER POTENTIAL [--ps PS] [--seconds SECONDS] [--states 230_1 210_1000]
 
@@ -31,6 +31,7 @@ from waterorder.io.models.naming import named
 from waterorder.minimise import quench, quench_batch
 
 SYSTEM, THRESHOLD, LSI_EDGES = System.water(216), 0.13, np.linspace(0, 0.5, 51)
+CHUNK = 32  # frames
 FIRST = "tip4p2005"  # the other potentials start from its runs
 SPACING_FS = {"tip4p2005": 2000, "tip4pice": 500, "spce": 500, "qtip4pf": 100, "ttm3f": 50}
 WARMER = {"tip4pice": 20, "spce": -20}  # K by which a model's supercooled liquid lies above the first's
@@ -86,8 +87,8 @@ def save(path: Path, **arrays: np.ndarray) -> None:
         np.savez(temporary, **{name: np.asarray(array, np.float32) for name, array in arrays.items()})
 
 
-def main(folder: Path, potential: str, ps: float, seconds: float, chosen: list[tuple[int, int]], frames: int) -> None:
-    began, description, spacing = time.monotonic(), named(potential), SPACING_FS[potential]
+def main(folder: Path, potential: str, chosen: list[tuple[int, int]], ps: float, seconds: float, spacing: int) -> None:
+    began, description, frames = time.monotonic(), named(potential), CHUNK
     timestep, system = usual_timestep(description), description.constrained(SYSTEM)
     box = warm_box(folder)
     built = description.build(box.positions, box.cell, system=system).enlarged(box.positions, box.cell)  # for any state
@@ -125,7 +126,7 @@ def main(folder: Path, potential: str, ps: float, seconds: float, chosen: list[t
         longest = now - before if number > 1 else 0  # the first includes compiling
         failed = sum(not minimum.converged for minimum in minima)
         print(
-            f"{potential}: {number * frames * spacing / 1000:g} ps after {now - began:.0f} s; "
+            f"{potential} {chosen[0]}: {number * frames * spacing / 1000:g} ps after {now - began:.0f} s; "
             f"{1000 * (between - before) * timestep / (frames * spacing):.2f} ms per step; "
             f"{1000 * (now - between) / len(minima):.1f} ms per quench, of which {failed} failed",
             flush=True,
@@ -163,6 +164,10 @@ if __name__ == "__main__":
     parser.add_argument("--ps", type=float, default=math.inf, help="to add to each run")
     parser.add_argument("--seconds", type=float, default=600, help="after which to stop sooner")
     parser.add_argument("--states", nargs="+", type=lambda text: tuple(map(int, text.split("_"))))
-    parser.add_argument("--frames", type=int, default=32, help="per chunk")
+    parser.add_argument("--spacing", type=int, help="in fs, if not the potential's usual one")
     given = parser.parse_args()
-    main(given.folder, given.potential, given.ps, given.seconds, given.states or states(given.potential), given.frames)
+    every = sorted(given.states or states(given.potential), reverse=True)
+    for batch in [[state] for state in every] if jax.default_backend() == "cpu" else [every]:
+        main(
+            given.folder, given.potential, batch, given.ps, given.seconds, given.spacing or SPACING_FS[given.potential]
+        )
