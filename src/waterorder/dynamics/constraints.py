@@ -77,6 +77,9 @@ def _turned(old: Axes, free: Axes, moments: np.ndarray) -> Axes:
     Such forces change neither the tilt out of the old plane nor the angular momentum about its normal.
     """
     u, v = old
+    # Without this Newton step towards orthonormal axes, their rounding errors would grow from step to step.
+    uu, uv, vv = lax.optimization_barrier(jnp.stack([_dot(u, u), _dot(u, v), _dot(v, v)]))
+    u, v = lax.optimization_barrier(0.5 * jnp.stack([(3 - uu) * u - uv * v, (3 - vv) * v - uv * u]))
     normal = jnp.cross(u, v, axis=0)
     spin = moments[0] * _dot(free[0], v) - moments[1] * _dot(free[1], u)
     a, b, spin = lax.optimization_barrier(jnp.stack([_dot(free[0], normal), _dot(free[1], normal), spin]))
