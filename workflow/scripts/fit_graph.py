@@ -11,3 +11,4 @@ with job(snakemake) as task:
     options = task.model_dump(exclude={"ranges", "origins"}) | {"temperatures": [task.temperatures[n] for n in runs]}
     checkpoint = target.with_name(".model.resume.npz")
     write_model(train(runs, **options, potential=task.potential, checkpoint=checkpoint), target, options)
+    checkpoint.unlink(missing_ok=True)
