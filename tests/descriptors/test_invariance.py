@@ -64,7 +64,9 @@ def assert_unchanged(rng, sites, cell):
 
     for name in CATALOGUE:
         clear = ~tied(name, distances)[origin]
-        np.testing.assert_allclose(after[name][clear], before[name][origin][clear], rtol=1e-8, atol=1e-9, err_msg=name)
+        np.testing.assert_allclose(
+            after[name][clear], before[name][origin][clear], rtol=1e-8, atol=1e-9, err_msg=name, equal_nan=False
+        )
 
 
 @pytest.mark.parametrize("case", ["liquid_cubic", "liquid_triclinic", "ice_Ic"])
@@ -100,7 +102,7 @@ def test_a_cluster_is_the_same_as_in_a_wide_box(reference):
 
     assert set(boxed) - set(cluster) == {name for name in CATALOGUE if name.startswith("voro_")}
     for name in cluster:
-        np.testing.assert_allclose(cluster[name], boxed[name], rtol=1e-10, err_msg=name)
+        np.testing.assert_allclose(cluster[name], boxed[name], rtol=1e-10, err_msg=name, equal_nan=False)
 
 
 def network_by_brute_force(sites, cell):
@@ -170,4 +172,4 @@ def test_voronoi_cells_that_touch_their_own_images_at_right_angles_may_be_rewrit
         before, after = describe(sites, cell, names), describe(moved, new_cell, names)
 
         for name in names:
-            np.testing.assert_allclose(after[name], before[name][origin], rtol=1e-8, err_msg=name)
+            np.testing.assert_allclose(after[name], before[name][origin], rtol=1e-8, err_msg=name, equal_nan=False)

@@ -101,7 +101,9 @@ def test_partners_stand_in_for_the_molecules_that_they_replace(liquid):
     pure, found = waterorder.describe(liquid, names), waterorder.describe(changed, names, partners=True)
 
     for name in names.split(","):
-        np.testing.assert_allclose(found[name][0], np.delete(pure[name].values[0], [0, 10]), err_msg=name)
+        np.testing.assert_allclose(
+            found[name][0], np.delete(pure[name].values[0], [0, 10]), err_msg=name, equal_nan=False
+        )
     assert waterorder.describe(changed, "n_donated")["n_donated"].sum() < found["n_donated"].sum()
 
 

@@ -10,8 +10,8 @@ import pytest
 import waterorder
 from waterorder.core.errors import InputError
 from waterorder.core.units import BOHR
-from waterorder.io.frames import count_frames
 from waterorder.io.trajectories.gaps import face_gaps
+from waterorder.io.trajectories.trajectory import Trajectory
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -106,7 +106,7 @@ def test_a_file_cut_anywhere_yields_its_whole_frames(sample, tmp_path, save, cap
         path = save(name, whole[:cut])
         caplog.clear()
         try:
-            frames = count_frames(path, **options)
+            frames = len(list(Trajectory(path, **options).frames()))
         except InputError as error:
             assert "truncated" in str(error)
             assert compressed or cut < 0.4 * len(whole)
@@ -138,7 +138,7 @@ def test_a_cell_that_leaves_a_gap_is_named(cubic, caplog, factors):
     atoms = ase.Atoms(cubic.symbols, molecules.reshape(-1, 3), cell=cubic.cell * factors, pbc=True)
 
     assert "gap along its faces" in refusal(atoms, cell=atoms.cell.array)
-    assert count_frames(atoms, cell=atoms.cell.array, allow_gap=True) == 1
+    assert len(list(Trajectory(atoms, cell=atoms.cell.array, allow_gap=True))) == 1
     waterorder.describe(atoms, "q")
     assert "gap along its faces" in caplog.text
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from waterorder.io.frames import count_frames, read_run, stretches_of, water_frames
+from waterorder.io.frames import read_run, water_frames
 from waterorder.io.trajectories.continuity import Timeline
 from waterorder.io.trajectories.trajectory import Trajectory
 
@@ -26,7 +26,11 @@ def run(oxygens, **scalars):
 
 
 def pieces(source, frame_spacing=None, **options):
-    return [(each.frames, each.spacing) for each in stretches_of(source, frame_spacing=frame_spacing, **options)]
+    return [(each.frames, each.spacing) for each in Timeline(Trajectory(source, **options), frame_spacing).survey()]
+
+
+def count_frames(source, **options):
+    return sum(1 for _ in Trajectory(source, **options).frames())
 
 
 def clocks(kind, ticks):

@@ -13,7 +13,6 @@ from scipy.spatial.transform import Rotation
 
 from waterorder.core.errors import InputError
 from waterorder.io.frames import (
-    count_frames,
     frame_writer,
     load_water,
     read_scalars,
@@ -182,7 +181,7 @@ def test_a_dataset_reads_as_its_file_does_and_so_does_the_file_opened_by_xarray(
 
     for source in (frames, xr.load_dataset(tmp_path / "a.nc"), [frames.isel(frame=0), frames.isel(frame=[1, 2])]):
         xr.testing.assert_allclose(load_water(source), load_water(tmp_path / "a.nc"), rtol=0, atol=1e-12)
-    assert count_frames(frames, frames="1:") == 2
+    assert load_water(frames, frames="1:").sizes["frame"] == 2
 
 
 def test_a_dataset_whose_atoms_were_wrapped_is_made_whole_again(sample):

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -30,9 +30,6 @@ from waterorder.io.trajectories.one_frame import Frame
 from waterorder.io.trajectories.snapshot import UNITS
 from waterorder.io.trajectories.trajectory import Trajectory
 from waterorder.io.trajectories.variables import recorded
-
-if TYPE_CHECKING:
-    from waterorder.io.trajectories.continuity import Stretch
 
 _VECTORS = ("frame", "atom", "spatial")
 _RESERVED = (*_VECTORS, "vector", "coordinates", "cell", "velocities", "source_index", "numbers", "masses", "is_water")
@@ -146,17 +143,6 @@ def read_run(
     return _chunks(timed(), chunk, allow_others, keep_others)
 
 
-def stretches_of(source: Any, *, frame_spacing: float | None = None, **options: Any) -> list["Stretch"]:
-    """The stretches of the frames that `read_run` will give, with the same options."""
-    from waterorder.io.trajectories.continuity import Timeline
-
-    return Timeline(_trajectory(source, **options), frame_spacing).survey()
-
-
-def _trajectory(source: Any, allow_others: bool = False, keep_others: bool = False, **options: Any) -> Trajectory:
-    return Trajectory(source, **options)
-
-
 def _chunks(source: Iterable[Frame], size: int, allow_others: bool, keep_others: bool) -> Iterator[xr.Dataset]:
     """The frames before a bad one are handed out before its error is raised."""
     block: list[tuple[Frame, System]] = []
@@ -202,11 +188,6 @@ def load_water(path: Any, **options: Any) -> xr.Dataset:
     """All the frames of `read_water` at once."""
     (frames,) = read_water(path, chunk=sys.maxsize, **options)
     return frames
-
-
-def count_frames(source: Any, **options: Any) -> int:
-    """How many frames `read_water` will give. It reads them all, to find the repeats."""
-    return sum(1 for _ in _trajectory(source, **options).frames())
 
 
 def read_scalars(path: str | Path, **options: Any) -> xr.Dataset:

@@ -36,12 +36,14 @@ def part(path: Path, kind: str) -> Path:
 
 
 def run(path: Path, reading: LabelReading) -> list[Labelled]:
-    """Positions and forces are paired by step and energy."""
-    reading.require_own_units(path)
+    """Positions and forces are paired by step and energy. CP2K's `UNIT` can change those of both, unseen."""
+    if reading.energy_unit not in (None, "hartree"):
+        raise InputError(f"CP2K writes the energies of {path} in hartree. Leave out `energy_unit`.")
+    force_unit = reading.scales({"force": units.HARTREE / units.BOHR}.get).force
     if not part(path, "frc").exists():
         raise InputError(f"{path} needs its forces, {part(path, 'frc')}. CP2K writes them with &MOTION &PRINT &FORCES.")
     cell = part(path, ".cell") if reading.cell is None and part(path, ".cell").exists() else reading.cell
-    frames = list(Trajectory(path, types=reading.types, cell=cell, keep_repeats=True))
+    frames = list(Trajectory(path, types=reading.types, cell=cell, length_unit=reading.length_unit, keep_repeats=True))
     if lacking := [frame for frame in frames if not {"step", "energy"} <= frame.scalars.keys()]:
         raise InputError(f"{lacking[0].where}: its comment line is not CP2K's 'i = ..., E = ...'.")
     forces = {(step, round(energy, 5)): values for step, energy, values in _vectors(part(path, "frc"))}
@@ -57,7 +59,7 @@ def run(path: Path, reading: LabelReading) -> list[Labelled]:
             repeats += 1
             continue
         earlier[step] = [*earlier.get(step, [])[-9:], frame.positions]
-        labels = energy, units.HARTREE / units.BOHR * values, virial
+        labels = energy, force_unit * values, virial
         found.append(LabelledFrame(frame.index, frame.numbers, frame.positions, frame.search_cell(), *labels))
     if repeats:
         warn(f"{path}: {repeats} frames repeat earlier steps, as after a restart, and are left out.")

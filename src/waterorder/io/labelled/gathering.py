@@ -56,7 +56,10 @@ class LabelReading(NamedTuple):
     def require_own_units(self, source: Path | str) -> None:
         for name in ("length_unit", "energy_unit", "force_unit"):
             if getattr(self, name):
-                raise InputError(f"The format of {source} fixes its units. Leave out `{name}`.")
+                raise InputError(
+                    f"The format of {source} fixes its units, so it takes no `{name}`. If they are wrong, "
+                    "write the frames as extxyz."
+                )
 
 
 def _size(unit: str | None, known: Mapping[str, float]) -> float | None:

@@ -73,7 +73,7 @@ def identify(atoms: Atoms, types: Mapping[str, int]) -> np.ndarray:
             raise InputError("The file does not name its atoms. Give a file that does with `topology`.")
         raise InputError(
             f"The file does not say which elements its atom types {_listed(unknown)} are. Name every type with "
-            "`types`, as in `types=1=O,2=H` (X for a virtual site), or give a file with masses with `topology`."
+            "`types`, as in `types=1=O,2=H` (X for a virtual site). Or give a file with masses with `topology`."
         )
     return np.array([numbers[row] for row in rows], np.int16)
 
