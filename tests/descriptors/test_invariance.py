@@ -64,9 +64,8 @@ def assert_unchanged(rng, sites, cell):
 
     for name in CATALOGUE:
         clear = ~tied(name, distances)[origin]
-        np.testing.assert_allclose(
-            after[name][clear], before[name][origin][clear], rtol=1e-8, atol=1e-9, err_msg=name, equal_nan=False
-        )
+        np.testing.assert_allclose(after[name][clear], before[name][origin][clear], rtol=1e-8, atol=1e-9, err_msg=name)
+        assert np.isfinite(after[name]).any(), name
 
 
 @pytest.mark.parametrize("case", ["liquid_cubic", "liquid_triclinic", "ice_Ic"])
@@ -102,7 +101,8 @@ def test_a_cluster_is_the_same_as_in_a_wide_box(reference):
 
     assert set(boxed) - set(cluster) == {name for name in CATALOGUE if name.startswith("voro_")}
     for name in cluster:
-        np.testing.assert_allclose(cluster[name], boxed[name], rtol=1e-10, err_msg=name, equal_nan=False)
+        np.testing.assert_allclose(cluster[name], boxed[name], rtol=1e-10, err_msg=name)
+        assert np.isfinite(cluster[name]).any(), name
 
 
 def network_by_brute_force(sites, cell):

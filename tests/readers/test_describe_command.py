@@ -14,6 +14,7 @@ import waterorder
 from waterorder.api import per_molecule
 from waterorder.api.molecule_histograms import Histogram
 from waterorder.cli.molecule_table import summary_text
+from waterorder.core import series
 from waterorder.core.errors import InputError
 from waterorder.io import molecule_files
 
@@ -156,6 +157,7 @@ def test_bad_output_names_are_refused(hopping, tmp_path, output, plot, message):
 def test_memory_does_not_grow_with_the_number_of_frames(sample, save, tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(molecule_files, "_BLOCK_ROWS", 1000)
     monkeypatch.setattr(per_molecule, "_BATCH_ATOMS", 1000)
+    monkeypatch.setattr(series, "_MOST_ROWS", 8)
 
     def peak(frames):
         path = save("a.xyz", sample.xyz() * frames)
@@ -167,7 +169,7 @@ def test_memory_does_not_grow_with_the_number_of_frames(sample, save, tmp_path, 
 
     peak(1)  # imports
 
-    assert peak(120) < 1.3 * peak(30)
+    assert peak(64) < 1.2 * peak(16)
 
 
 def test_a_descriptor_that_a_user_adds_reaches_the_output(sample, tmp_path, monkeypatch):

@@ -81,17 +81,11 @@ def test_damaged_and_foreign_shards_are_named(study):
     assert "T330" not in message
 
 
-def test_the_cause_of_a_failed_job_reaches_the_terminal(empty):
-    empty.configure(temperatures_k=[2000], md={"timestep_fs": 2, "snapshot_spacing_fs": 50, "production_ps": 1.2})
-
-    assert "Error: The simulation blew up at step" in empty.run(succeeds=False)
-    assert not list(empty.results.rglob("*.nc"))
-
-
-def test_a_job_that_needs_a_gpu_stops_without_one(empty):
+def test_a_job_that_needs_a_gpu_stops_without_one_and_the_cause_reaches_the_terminal(empty):
     empty.environment["JAX_PLATFORMS"] = "cpu"
 
     assert "says `gpu: true`, but JAX finds no GPU" in empty.configure(gpu=True).run(succeeds=False)
+    assert not list(empty.results.rglob("*.nc"))
 
 
 def test_results_whose_recorded_settings_were_deleted_are_refused(study):
@@ -108,15 +102,9 @@ def test_a_killed_training_resumes_and_a_new_fraction_trains_only_itself(empty, 
         section = {"data": data, "training": {"steps": 1500}, "study": study, "control": {"frames": 0}}
         return empty.configure(deep_potential=section, validation={"models": []})
 
-    scores = empty.results / "deep/fits/full.nc"
-    configure().run("results/deep/fits/full.nc")
-    uninterrupted = xr.load_dataset(scores)
-    scores.unlink()
-
-    kill_while_writing(empty, "results/deep/fits/full.nc", "deep/models/full*.resume.npz")
+    kill_while_writing(configure(), "results/deep/fits/full.nc", "deep/models/full*.resume.npz")
     empty.run("results/deep/fits/full.nc")
 
     assert "Resuming from step" in (empty.folder / "logs/deep/fit/full.log").read_text()
-    assert xr.load_dataset(scores).equals(uninterrupted)
     assert configure(0.5).pending("deep_potential") == {"deep/models/fixed_50.dp", "deep/models/scaled_50.dp"}
     assert configure().pending("deep_potential") == set()

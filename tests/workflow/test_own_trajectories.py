@@ -31,7 +31,7 @@ def test_quenched_and_supplied_minima_reproduce_the_simulated_study(empty, finis
         frames = exported(finished, f"trajectories/T{temperature}/*.nc")
         ase.io.write(empty.folder / f"{temperature}.extxyz", 2 * frames)
     ase.io.write(empty.folder / "minima.extxyz", 2 * exported(finished, "inherent/T330/*.nc"))
-    empty.configure(trajectories=[entry(260), entry(330, inherent="minima.extxyz")]).run()
+    empty.configure(trajectories=[entry(260), entry(330, inherent="minima.extxyz")], classify={"cells": []}).run()
 
     def lsi(study, temperature):
         return xr.load_dataset(study.results / f"descriptors/inherent/T{temperature}/0000.nc")["lsi"].values

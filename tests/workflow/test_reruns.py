@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 
 import numpy as np
@@ -30,7 +31,6 @@ EVERYTHING = POOLING.union(*(segments(t, 0, 1) | block(t, "0000") for t in (260,
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({}, set()),
         ({"temperatures_k": [330, 260.0], "gpu": True}, set()),
         ({"temperatures_k": [260, 300, 330]}, POOLING | segments(300, 0, 1) | block(300, "0000")),
         ({"temperatures_k": [260]}, POOLING),
@@ -38,10 +38,14 @@ EVERYTHING = POOLING.union(*(segments(t, 0, 1) | block(t, "0000") for t in (260,
             {"states": [{"temperature_k": 260, "pressure_bar": 1000, "potential": "spce", "snapshot_spacing_fs": 25}]},
             POOLING | segments("260_1000bar_spce", 0, 1) | block("260_1000bar_spce", "0000"),
         ),
-        ({"classify": {"cells": [SVM | {"features": ["B", "D"]}]}}, {"classifiers/pooled/svm_B_0fs.nc"}),
-        ({"classify": {"cells": [SVM | {"window_fs": [0, 50]}]}}, {"classifiers/pooled/svm_D_50fs.nc"}),
-        ({"classify": {"cells": [SVM | {"model": ["svm", "network"]}]}}, {"classifiers/pooled/network_D_0fs.nc"}),
-        ({"classify": {"cells": []}}, set()),
+        (
+            {
+                "classify": {
+                    "cells": [SVM | {"features": "B"}, SVM | {"window_fs": [0, 50]}, SVM | {"model": "network"}]
+                }
+            },
+            {f"classifiers/pooled/{name}.nc" for name in ("svm_B_0fs", "svm_D_50fs", "network_D_0fs")},
+        ),
         ({"md": {"production_ps": 0.9}}, POOLING.union(*(segments(t, 2) | block(t, "0001") for t in (260, 330)))),
         ({"label": {"threshold_angstrom2": 0.14}}, POOLING),
         (
@@ -74,8 +78,10 @@ def test_the_database_backend_finds_the_same_records(study):
     assert "rule simulate" in study.configure(seed=2).run(*arguments)
 
 
-def test_removing_a_classifier_rewrites_the_report(study):
-    assert "results/report.html" in study.configure(classify={"cells": []}).run("local_order", "--dry-run")
+def test_removing_a_classifier_rewrites_only_the_report(study):
+    printed = study.configure(classify={"cells": []}).run("local_order", "--dry-run")
+
+    assert re.findall(r"output: results/([^,\s]+)", printed) == ["chapters/local_order.html", "report.html"]
 
 
 def test_an_edit_repeats_the_analysis_a_raised_version_its_stage_and_a_reinstall_nothing(study, tmp_path):
