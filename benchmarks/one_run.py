@@ -24,7 +24,7 @@ from waterorder.api.simulate import chunk_of
 from waterorder.core import series, units
 from waterorder.dynamics import launch
 from waterorder.dynamics.replicas import advance_together
-from waterorder.dynamics.run import NewBox, Run, usual_timestep
+from waterorder.dynamics.run import NewBox, Run, Structure, usual_timestep
 from waterorder.io.models.naming import named
 
 SPACING = 200  # fs between frames
@@ -41,7 +41,9 @@ parser.add_argument("--contraction", type=int)
 parser.add_argument("--heavy", action="store_true")
 parser.add_argument("--replicas", type=int, default=1)
 parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--equilibration", type=float, default=10, help="in ps")
+parser.add_argument(
+    "--equilibration", type=float, default=10, help="in ps; ring polymers take an eighth more, after it"
+)
 parser.add_argument("--picoseconds", type=float, default=100)
 parser.add_argument("--seconds", type=float, default=np.inf, help="end the run early after so long")
 parser.add_argument("--spectrum", type=float, default=0, help="the ps of a last stretch with frames 4 fs apart")
@@ -91,8 +93,13 @@ run = Run(
     contraction=given.contraction,
 )
 shared = launch.built_once(potential, launch.new_box(run.start, run.temperature, np.random.default_rng(given.seed)))
-simulations = [launch.begin(replace(run, seed=given.seed + number), shared) for number in range(given.replicas)]
+runs = [replace(run, seed=given.seed + number) for number in range(given.replicas)]
+simulations = [launch.begin(replace(each, beads=1, contraction=None), shared) for each in runs]
 advance(given.equilibration)
+if given.beads > 1:
+    starts = [Structure(*map(each.frame().get, ("coordinates", "cell")), each.system) for each in simulations]
+    simulations = [launch.begin(replace(each, start=start), shared) for each, start in zip(runs, starts, strict=True)]
+    advance(given.equilibration / 8)
 found = observed(frames(given.spectrum, 4), lambda name: name.endswith("band")) if given.spectrum else {}
 pieces, shares, cpu, wall = [], [], 0.0, 0.0
 while PIECE * len(pieces) < given.picoseconds and time.monotonic() < began + given.seconds:

@@ -69,6 +69,14 @@ def test_rigid_molecules_of_any_isotopes_keep_their_shape_and_their_angular_mome
     assert np.ptp(spin, axis=0).max() < 1e-11
 
 
+def test_errors_of_a_rigid_shape_die_out():
+    simulation = rigid_gas(4.0, [0.05] * 3)
+    simulation.change(positions=np.random.default_rng(1).normal(simulation.state.positions, 1e-6))
+    waters = by_molecule(series(simulation, 20_000, 500)["coordinates"][:, :9])
+
+    assert np.linalg.norm(waters[:, :, 1:] - waters[:, :, :1], axis=-1) == pytest.approx(SHAPE.bond, abs=1e-11)
+
+
 def test_constrained_dynamics_is_second_order_and_can_be_reversed():
     def energy_error(timestep):
         return series(rigid_gas(timestep, [0.05, 0.1, 0.2]), round(200 / timestep), 2)["conserved_energy"].std()
@@ -164,8 +172,8 @@ def test_contraction_changes_the_forces_far_less_than_the_beads_do():
     near = contracted.frame()
 
     assert frame["quantum_kinetic_energy"] / 8 > 0.3  # three times the classical value
-    assert near["quantum_kinetic_energy"] == pytest.approx(frame["quantum_kinetic_energy"], rel=0.015)
-    assert abs(near["energy"] - frame["energy"]) / 8 < 0.005
+    assert near["quantum_kinetic_energy"] == pytest.approx(frame["quantum_kinetic_energy"], rel=0.008)
+    assert abs(near["energy"] - frame["energy"]) / 8 < 0.003
 
 
 @pytest.mark.parametrize(

@@ -84,21 +84,28 @@ def _forces_of_terms(waters: Array) -> Array:
 
 
 def fitted(forces_at: Callable[[np.ndarray], Any], positions: np.ndarray, system: System, spread: float) -> np.ndarray:
-    """The coefficients that best give a potential's forces when the hydrogens are shaken about these positions."""
+    """The coefficients that best give the changes of a potential's forces when the hydrogens are shaken.
+
+    The steady pull of a hydrogen bond is left to the potential. The surface then holds the bond's tension against it,
+    and with that most of the stiffness of the librations.
+    """
     rng, waters = np.random.default_rng(0), system.waters(positions)
     bonds = waters[:, 1:] - waters[:, :1]
     typical = np.median(np.linalg.norm(bonds, axis=-1))
     shapes, forces = [], []
-    for _ in range(min(-(-_SAMPLES // len(waters)), 200)):
+    for _ in range(np.clip(-(-_SAMPLES // len(waters)), 3, 200)):
         turned, shaken = rng.normal(bonds, _SIDEWAYS), positions.copy()
         lengths = typical + spread * rng.normal(size=(*bonds.shape[:2], 1)).clip(-2.5, 3)
         system.waters(shaken)[:, 1:] = waters[:, :1] + lengths * turned / np.linalg.norm(turned, axis=-1, keepdims=True)
         with suppress(SimulationError):  # two hydrogens were shaken together
             forces.append(system.waters(forces_at(shaken)))
             shapes.append(system.waters(shaken))
-    if not shapes:
+    if len(shapes) < 2:
         return TYPICAL
-    chosen, wanted = (np.resize(np.concatenate(parts), (_SAMPLES, 3, 3)) for parts in (shapes, forces))
+    # Molecule by molecule, so that the first samples hold all the shakes of some.
+    chosen, wanted = (np.resize(np.stack(parts, axis=1), (_SAMPLES, 3, 3)) for parts in (shapes, forces))
     with jax.enable_x64():
-        terms = np.asarray(_forces_of_terms(chosen))
-    return np.linalg.lstsq(terms.reshape(len(terms), -1).T, wanted.ravel())[0]
+        columns = np.vstack([np.asarray(_forces_of_terms(chosen)).reshape(len(_POWERS), -1), wanted.ravel()])
+    shakes = columns[:, : 9 * (_SAMPLES - _SAMPLES % len(shapes))].reshape(len(columns), -1, len(shapes), 9)
+    changes = (shakes - shakes.mean(axis=2, keepdims=True)).reshape(len(columns), -1).T
+    return np.linalg.lstsq(changes[:, :-1], changes[:, -1])[0]
