@@ -26,14 +26,14 @@ from waterorder.core.system import System, by_molecule
 from waterorder.descriptors import compute
 from waterorder.dynamics import launch
 from waterorder.dynamics.replicas import advance_together
-from waterorder.dynamics.run import NewBox, Run, Structure, usual_timestep
+from waterorder.dynamics.run import NewBox, Run, Structure
 from waterorder.io.models.naming import named
 from waterorder.minimise import quench, quench_batch
 
 SYSTEM, THRESHOLD, LSI_EDGES = System.water(216), 0.13, np.linspace(0, 0.5, 51)
 CHUNK = 32  # frames
 FIRST = "tip4p2005"  # the other potentials start from its runs
-SPACING_FS = {"tip4p2005": 2000, "tip4pice": 500, "spce": 500, "qtip4pf": 100, "ttm3f": 50}
+SPACING_FS = {"tip4p2005": 2000, "tip4pice": 500, "spce": 500, "qtip4pf": 200, "ttm3f": 100}
 WARMER = {"tip4pice": 20, "spce": -20}  # K by which a model's supercooled liquid lies above the first's
 
 
@@ -89,7 +89,7 @@ def save(path: Path, **arrays: np.ndarray) -> None:
 
 def main(folder: Path, potential: str, chosen: list[tuple[int, int]], ps: float, seconds: float, spacing: int) -> None:
     began, description, frames = time.monotonic(), named(potential), CHUNK
-    timestep, system = usual_timestep(description), description.constrained(SYSTEM)
+    timestep, system = 1.0 + bool(description.geometry), description.constrained(SYSTEM)
     box = warm_box(folder)
     built = description.build(box.positions, box.cell, system=system).enlarged(box.positions, box.cell)  # for any state
     description = replace(description, builder=lambda *_: built)
@@ -100,7 +100,7 @@ def main(folder: Path, potential: str, chosen: list[tuple[int, int]], ps: float,
         run = Run(start, kelvin, ensemble="npt", timestep=timestep, thermostat_time=500, pressure=bar, seed=seed)
         simulations.append(launch.begin(run, description))
     rng = np.random.default_rng(seed)
-    for _ in range(0 if description.geometry else 20):  # a thermostat would take picoseconds to warm the bonds
+    for _ in range(0 if description.geometry else 12):  # a thermostat would take picoseconds to warm the bonds
         advance_together(simulations, 50)
         for simulation, (kelvin, _) in zip(simulations, chosen, strict=True):
             simulation.draw_velocities(kelvin, rng)

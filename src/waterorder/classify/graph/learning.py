@@ -30,6 +30,7 @@ from waterorder.core.provenance import seed_for
 from waterorder.fitting import soap
 
 _RATE, _DECAY, _WARM_UP = 3e-3, 0.03, 100
+_STEPS_TO_RECOVER = 40_000  # from the full rate. A shorter training of a trained network takes a lower one.
 _WITHOUT_HYDROGENS = 0.05  # the share of frames that hide them, so that a file without any still gets an answer
 _CHECKS = (0.4, 0.6, 0.8, 0.9, 1.0)  # of the training, at which the validation loss is measured
 _CHECKED_FRAMES = 60  # per run, for that and for the domain's ranges
@@ -95,9 +96,9 @@ def train(
 
     now = _Progress(0, weights, soap.soap().init(list(weights.values())), weights, math.inf)
     saver = _Saver(checkpoint, [data, weights, rows, threshold, dict(model), dict(splitting)])
-    now = saver.restored(now)
+    now, highest = saver.restored(now), _RATE * (min(steps * batch / _STEPS_TO_RECOVER, 1) ** 0.5 if start else 1)
     for step in range(now.step + 1, steps + 1):
-        rate = _RATE * min(step / min(_WARM_UP, 0.3 * steps), 1, (steps + 1 - step) / (0.7 * steps))
+        rate = highest * min(step / min(_WARM_UP, 0.3 * steps), 1, (steps + 1 - step) / (0.7 * steps))
         example = examples.batch(rows[(step - 1) * batch : step * batch])
         weights, state = _descend(now.weights, now.optimiser, example, np.float32(rate))
         now = now._replace(step=step, weights=weights, optimiser=soap.refresh(state) if soap.is_stale(step) else state)
