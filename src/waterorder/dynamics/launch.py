@@ -129,9 +129,8 @@ def _motion(run: Run, potential: Description, system: System) -> Motion:
 def _fit_monomer(simulation: Simulation) -> None:
     if (state := simulation.state).monomer is not None:
         evaluate, cell = Evaluator(simulation.potential), None if state.cell is None else np.asarray(state.cell)
-        spread = monomer.QUANTUM_SPREAD if state.ring else monomer.CLASSICAL_SPREAD
-        positions, system = np.asarray(state.positions), simulation.system
-        simulation.change(monomer=monomer.fitted(lambda at: evaluate(at, cell).forces, positions, system, spread))
+        positions, system, ring = np.asarray(state.positions), simulation.system, state.ring is not None
+        simulation.change(monomer=monomer.fitted(lambda at: evaluate(at, cell).forces, positions, system, ring))
 
 
 def _under_pressure(simulation: Simulation, run: Run) -> Simulation:

@@ -26,7 +26,7 @@ _POWERS = (
     *((1, 1, 0), (2, 1, 0), (1, 0, 1), (2, 0, 1), (1, 0, 2)),
 )
 TYPICAL = np.array([{(2, 0, 0): 5.0, (0, 0, 2): 1.05}.get(powers, 0.0) for powers in _POWERS])  # eV
-CLASSICAL_SPREAD, QUANTUM_SPREAD = 0.045, 0.09  # Å: a little more than the O-H lengths have
+_SPREAD, _QUANTUM_SPREAD = 0.045, 0.09  # Å: a little more than the O-H lengths have
 _SIDEWAYS = 0.07  # Å, of a hydrogen
 _SAMPLES = 3000  # molecules
 
@@ -83,13 +83,14 @@ def _forces_of_terms(waters: Array) -> Array:
     return lax.map(forces, jnp.eye(len(_POWERS)))
 
 
-def fitted(forces_at: Callable[[np.ndarray], Any], positions: np.ndarray, system: System, spread: float) -> np.ndarray:
-    """The coefficients that best give the changes of a potential's forces when the hydrogens are shaken.
+def fitted(forces_at: Callable[[np.ndarray], Any], positions: np.ndarray, system: System, ring: bool) -> np.ndarray:
+    """The coefficients that best give a potential's forces when the hydrogens are shaken about these positions.
 
-    The steady pull of a hydrogen bond is left to the potential. The surface then holds the bond's tension against it,
-    and with that most of the stiffness of the librations.
+    Long steps need the steady pull of the hydrogen bonds in the surface, or its kicks would shorten the O-H bonds. A
+    contracted `ring` needs only the forces' changes. The surface then holds the bonds' tension against that pull, and
+    with it most of the stiffness of the librations.
     """
-    rng, waters = np.random.default_rng(0), system.waters(positions)
+    rng, waters, spread = np.random.default_rng(0), system.waters(positions), _QUANTUM_SPREAD if ring else _SPREAD
     bonds = waters[:, 1:] - waters[:, :1]
     typical = np.median(np.linalg.norm(bonds, axis=-1))
     shapes, forces = [], []
@@ -107,5 +108,5 @@ def fitted(forces_at: Callable[[np.ndarray], Any], positions: np.ndarray, system
     with jax.enable_x64():
         columns = np.vstack([np.asarray(_forces_of_terms(chosen)).reshape(len(_POWERS), -1), wanted.ravel()])
     shakes = columns[:, : 9 * (_SAMPLES - _SAMPLES % len(shapes))].reshape(len(columns), -1, len(shapes), 9)
-    changes = (shakes - shakes.mean(axis=2, keepdims=True)).reshape(len(columns), -1).T
-    return np.linalg.lstsq(changes[:, :-1], changes[:, -1])[0]
+    rows = (shakes - ring * shakes.mean(axis=2, keepdims=True)).reshape(len(columns), -1).T
+    return np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
