@@ -22,7 +22,7 @@ test-deepmd: install  ## against DeePMD-kit and LAMMPS, installed in .venv-deepm
 	DEEPMD_BIN=$(CURDIR)/.venv-deepmd/bin $(BIN)/pytest tests/deep/test_deepmd_kit.py
 
 docs: install  ## the manual and the Python reference, to site/docs/index.html
-	$(BIN)/pip install --quiet sphinx myst-parser furo
+	$(BIN)/pip install --quiet sphinx myst-parser furo sphinxcontrib-mermaid
 	$(BIN)/sphinx-build --quiet --conf-dir docs . site
 
 lint: install
