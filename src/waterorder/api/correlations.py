@@ -91,12 +91,16 @@ class InSpace:
                 results.add(name, self._kinds.measured(ratio, place, 0), "r", f"g(r) of {text} pairs")
             results.panels.append(Panel("g(r)", curves))
         size = 1 + np.flatnonzero(self._clusters.total()[:, :-1].any(axis=0)).max(initial=0)
-        results.add_axis("size", in_space.SIZES[:size], "molecules in the cluster, at least", "1")
+        results.add_axis(
+            "size", in_space.SIZES[:size], "molecules in the cluster, from this number up to the next", "1"
+        )
         for place, kind in enumerate(_KINDS):
             shares = self._clusters.measured(lambda counts: counts[:size] / counts[:-1].sum(), place, 0)
             results.add(f"{kind}_clusters", shares, "size", f"share of the {kind.upper()} molecules in such clusters")
             largest = self._clusters.measured(lambda counts: counts[-1] / counts[:-1].sum(), place, 0)
-            results.add(f"{kind}_largest_cluster", largest, "", f"share of the {kind.upper()} molecules in the largest")
+            results.add(
+                f"{kind}_largest_cluster", largest, "", f"share of the {kind.upper()} molecules in the largest one"
+            )
         results.panels.append(
             Panel("share of the kind", {f"{k}_clusters": k.upper() for k in _KINDS}, logarithmic=True)
         )

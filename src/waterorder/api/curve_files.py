@@ -21,6 +21,8 @@ class Panel(NamedTuple):
     label: str
     curves: Mapping[str, str]  # the legend's text for each variable
     logarithmic: bool = False  # along its axis, if that is long
+    drawn: Any = True  # which of its points
+    top: float | None = None  # of the values that are in view
 
 
 Finish = Callable[[xr.Dataset, Sequence[str], Sequence[Panel]], xr.Dataset]
@@ -66,13 +68,16 @@ def _draw(results: xr.Dataset, panels: Sequence[Panel], path: Path) -> None:
     for place, panel in enumerate(panels, 1):
         axis = results[results[next(iter(panel.curves))].dims[0]]
         logarithmic = panel.logarithmic and len(axis) > 16
+        if axis.units == "fs":
+            axis = (axis / 1000).assign_attrs(axis.attrs, units="ps")
         axis = axis.where(axis > 0) if logarithmic else axis
         axes = figure.add_subplot(rows, columns, place, xscale="log" if logarithmic else "linear")
         for name, label in panel.curves.items():
-            curve, reach = results[name], COVERAGE * results[f"{name}_error"]
+            curve, reach = results[name].where(panel.drawn), COVERAGE * results[f"{name}_error"]
             (line,) = axes.plot(axis, curve, ".-", markersize=3, linewidth=1, label=label.replace("$", r"\$"))
             axes.fill_between(axis, curve - reach, curve + reach, color=line.get_color(), alpha=0.25, linewidth=0)
-        axes.set_xlabel(with_units(axis.long_name, axis.units))
+        axes.set_ylim(0 if panel.top else None, panel.top)
+        axes.set_xlabel(textwrap.fill(with_units(axis.long_name, axis.units), 44))
         axes.set_ylabel(textwrap.fill(with_units(panel.label, curve.units), 34))
         axes.spines[["top", "right"]].set_visible(False)
         if any(panel.curves.values()):

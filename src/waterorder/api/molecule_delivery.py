@@ -45,7 +45,7 @@ def delivered(
                     yield frame
 
     if output is None:
-        return _joined(list(results(None)), names).assign_attrs(_merged([job.about for job in jobs]))
+        return _joined(list(results(None)), names).assign_attrs(_merged(jobs, [job.about for job in jobs]))
     writer, failures = writer_for(Path(output)), list[WaterorderError]()
     frames = results(writer.formatter and partial(writer.formatter, names))
     with replacing(output, keep=lambda: bool(failures)) as temporary:
@@ -59,12 +59,17 @@ def delivered(
     if len(parts) == 1:
         return parts[0]
     files = xr.DataArray([job.trajectory.name for job in jobs], dims="file")
-    return xr.concat(parts, files, data_vars="all").assign_attrs(_merged([part.attrs for part in parts]))
+    return xr.concat(parts, files, data_vars="all").assign_attrs(_merged(jobs, [part.attrs for part in parts]))
 
 
-def _merged(words: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    """A line for each different text."""
-    return {key: "\n".join(dict.fromkeys(each[key] for each in words if key in each)) for key in chain(*words)}
+def _merged(jobs: Sequence[Job], words: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """Where the files' texts differ, each gets a line that names its file."""
+    merged = {}
+    for key in chain(*words):
+        texts = [(job.trajectory.name, each[key]) for job, each in zip(jobs, words, strict=True) if key in each]
+        lines = (text if name in text else f"{name}: {text}" for name, text in texts)
+        merged[key] = texts[0][1] if all(each.get(key) == texts[0][1] for each in words) else "\n".join(lines)
+    return merged
 
 
 def _joined(results: Sequence[Described], names: Sequence[str]) -> "xr.Dataset":

@@ -102,7 +102,7 @@ class Summary:
             )
         if self._unconverged:
             words["unconverged"] = f"{self._unconverged} of the frames are quenches that did not converge"
-        share = f"{flagged:.1%} of the molecules are" if flagged >= 0.001 else f"{self._molecules[1]} values are"
+        share = f"{flagged:.1%} of the molecules are" if flagged >= 0.001 else "under 0.1% of the molecules are"
         return words | {"interfacial": f"{share if flagged else 'no molecule is'} at a surface or next to a solute"}
 
     def _cell(self) -> str:

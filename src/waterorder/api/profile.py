@@ -93,10 +93,12 @@ def profile(
         )
         for kind in kinds:
             results |= _first_shell(averages, list(frame.reduced), kind, results["distance"][1])
-        for label, prefix in (("g(r) of the oxygens", "g"), ("oxygens within the distance", "coordination")) * bool(
-            kinds
-        ):
-            panels.append(Panel(label, {f"{prefix}_{kind}": kind for kind in kinds}))
+        if kinds:
+            top = 3 * max(results[f"coordination_number_{kind}"][1] for kind in kinds) or None
+            panels.append(Panel("g(r) of the oxygens", {f"g_{kind}": kind for kind in kinds}))
+            panels.append(
+                Panel("oxygens within the distance", {f"coordination_{kind}": kind for kind in kinds}, top=top)
+            )
         return finish(
             xr.Dataset(results, attrs={"frames": count, "found": frame.found, **job.about}), too_short(needed), panels
         )
@@ -122,7 +124,9 @@ def _results(
                 found = found._replace(error=np.where(total[name][1] >= _FEWEST, found.error, np.nan))
             results |= with_errors(name, found, (axis,), *meanings.get(name, ("1", name.replace("_", " of ", 1))))
             needed[name] = found.needed
-    return results, needed, [Panel(name, {name: ""}) for name in meanings]
+    # The mean of a few stray molecules would set the scale.
+    filled = total["count"][0] >= min(_FEWEST, total["count"][0].max() / 10)
+    return results, needed, [Panel(name, {name: ""}, drawn=filled | (name == "density")) for name in meanings]
 
 
 def _first_shell(averages: Averages, curves: Sequence[str], kind: str, distances: np.ndarray) -> dict[str, Any]:

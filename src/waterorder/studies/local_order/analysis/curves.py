@@ -29,13 +29,15 @@ def tables(study: Study) -> dict[str, xr.Dataset]:
 
 
 def _histograms(runs: Sequence[Run]) -> Iterator[dict[str, Any]]:
-    """All curves of a quantity share their bins, which span the middle 99.6% of each."""
+    """All curves of a quantity share their range, which spans the middle 99.6% of each. A short run has wider bins."""
     for name, structures in _HISTOGRAMS.items():
         found = [(run, structure, _values(run, structure, name)) for run in runs for structure in structures]
         found = [(run, structure, x[np.isfinite(x)]) for run, structure, x in found if np.isfinite(x).any()]
         ends = [np.quantile(values, [0.002, 0.998]) for *_, values in found]
         for run, structure, values in found:
-            counts, edges = np.histogram(values, _BINS, (np.min(ends), np.max(ends)))
+            counts, edges = np.histogram(
+                values, min(_BINS, round(2 * np.cbrt(len(values)))), (np.min(ends), np.max(ends))
+            )
             curve = {"value": (edges[1:] + edges[:-1]) / 2, "density": counts / len(values) / np.diff(edges)}
             yield run.key | {"quantity": name, "structure": structure} | curve
     for run in runs:

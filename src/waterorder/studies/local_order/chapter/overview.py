@@ -72,8 +72,8 @@ def write(view: View) -> None:
     main = table.dropna(subset="n_lsi").drop_duplicates("state")
     if len(short := main[main["n_lsi_error"].isna()]):
         chapter.warn(
-            f"The local structure changes too slowly for error bars {view.at(short['state'])}, so values there may be "
-            f"far from the long-run ones. Errors need runs of {length(short['needed_ps'])}."
+            f"There are no error bars {view.at(short['state'])}, and values there may be far from the long-run ones. "
+            f"The local structure changes so slowly that errors need runs of {length(short['needed_ps'])}."
         )
     if len(other := main[main["other_model"]]):
         chapter.warn(
