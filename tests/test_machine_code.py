@@ -6,9 +6,14 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from ase.calculators.lj import LennardJones
 
-from waterorder.core import kept, lanes, machine_code
+from waterorder.core import executables, kept, lanes, machine_code, runtime
+from waterorder.core.compiling import compiled
+from waterorder.io.models.naming import named
+from waterorder.potentials import evaluator
 from waterorder.potentials.columns import Columns
+from waterorder.potentials.four_site import FourSite
 
 
 def test_xla_s_call_frame_begins_as_machine_code_py_assumes():
@@ -72,3 +77,25 @@ def test_damaged_code_is_made_again(tmp_path, monkeypatch):
     entry.write_bytes(entry.read_bytes()[:-1])
 
     assert kept.made(b"key", lambda: b"third") == b"third"
+
+
+def test_a_command_loads_its_kernels_without_tracing_but_never_another_s(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    dimer = np.array([[0, 0, 0], [0.96, 0, 0], [-0.24, 0.93, 0], [2.9, 0, 0], [3.3, 0.4, 0.76], [3.3, 0.4, -0.76]])
+
+    def forces(name):
+        """As a new process finds them."""
+        monkeypatch.setattr(evaluator, "_evaluate", compiled(evaluator._evaluate.__wrapped__, ("virial",)))
+        with runtime.own_process():
+            return evaluator.Evaluator(named(name).build(dimer, None))(dimer, None).forces
+
+    traced = forces("spce")
+    monkeypatch.setattr(FourSite, "__call__", lambda *_, **__: 1 / 0)
+
+    assert np.array_equal(forces("spce"), traced)
+    with pytest.raises(ZeroDivisionError):
+        forces("spc")
+    monkeypatch.setattr(executables, "package_fingerprint", lambda: "an upgrade")
+    with pytest.raises(ZeroDivisionError):
+        forces("spce")
+    assert executables.key_of(evaluator.start.__wrapped__, LennardJones) is None

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from waterorder.core.bonding import bonds_and_angles
 from waterorder.descriptors import Frame, harmonics, shell
 
 NEIGHBOURS = 16
@@ -115,13 +116,6 @@ def _symptoms(frame: Frame) -> np.ndarray:
     bonds, angle = bonds_and_angles(arms)
     of_oxygens = distance[-1], shell.tetrahedral_order(frame), distance[3] - distance[0], distance[1] - distance[0]
     return np.array([*of_oxygens, bonds.mean(axis=1), abs(bonds[:, 0] - bonds[:, 1]), angle])
-
-
-def bonds_and_angles(arms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From O-H vectors over (molecule, 2, 3): their lengths, and the angles between them in degrees."""
-    bonds = np.linalg.norm(arms, axis=-1)
-    cosine = np.einsum("ij,ij->i", arms[:, 0], arms[:, 1]) / (bonds[:, 0] * bonds[:, 1])
-    return bonds, np.degrees(np.arccos(cosine.clip(-1, 1)))
 
 
 def _crystalline(frame: Frame) -> np.ndarray:

@@ -10,6 +10,7 @@ import typer
 
 from waterorder.cli.hints import with_options
 from waterorder.core.errors import WaterorderError
+from waterorder.core.runtime import own_process
 
 # The module `waterorder.cli.NAME_command` holds the function `NAME`.
 COMMANDS = (
@@ -53,6 +54,7 @@ def main() -> None:
     logging.getLogger("waterorder").addHandler(_Warnings(logging.WARNING))
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that what is done gets saved
     try:
-        application()()
+        with own_process():
+            application()()
     except (WaterorderError, OSError) as error:
         sys.exit(" ".join(["Error:", worded(str(error)), *getattr(error, "__notes__", [])]))

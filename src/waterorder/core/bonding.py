@@ -21,3 +21,10 @@ def made_whole(positions: np.ndarray, atoms: np.ndarray, cell: np.ndarray | None
         bonds -= shifts
         molecules[:, 1:] -= shifts.reshape(-1, 2, 3)
     return molecules if np.einsum("ij,ij->i", bonds, bonds).max() <= _CERTAIN_BOND**2 else None
+
+
+def bonds_and_angles(arms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From O-H vectors over (molecule, 2, 3): their lengths, and the angles between them in degrees."""
+    bonds = np.linalg.norm(arms, axis=-1)
+    cosine = np.einsum("ij,ij->i", arms[:, 0], arms[:, 1]) / (bonds[:, 0] * bonds[:, 1])
+    return bonds, np.degrees(np.arccos(cosine.clip(-1, 1)))

@@ -1,5 +1,7 @@
 """How the force kernels are compiled. All of it changes their speed, and none of it their meaning."""
 
+import inspect
+import threading
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from typing import Any
@@ -8,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from waterorder.core.runtime import compilation_cache
+from waterorder.core import executables, runtime
 
 _CPU_OPTIONS = {
     # The first pass drops `lax.optimization_barrier` before fusion, which then repeats work in every consumer. The
@@ -30,15 +32,34 @@ def compiled(function: Callable[..., Any], static: tuple[str, ...] = ()) -> Any:
 
     If JAX then has no compilation cache, it is given ours.
     """
+    signature, ready, lock = inspect.signature(function), {}, threading.Lock()
 
     @cache
     def jitted() -> Any:
         if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-            jax.config.update("jax_compilation_cache_dir", compilation_cache())
+            jax.config.update("jax_compilation_cache_dir", runtime.compilation_cache())
         return jax.jit(function, static_argnames=static, compiler_options=OPTIONS.get(jax.default_backend()))
+
+    def from_disk(kind: Any, structure: Any, leaves: list[Any], fixed: dict[str, Any]) -> Any:
+        def flat(*leaves: Any) -> Any:
+            return function(**structure.unflatten(leaves), **fixed)
+
+        key, jit = executables.key_of(function, kind), jax.jit(flat, keep_unused=True, compiler_options=_CPU_OPTIONS)
+        return key and executables.executable(key, lambda: jit.lower(*leaves), _CPU_OPTIONS)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
+        if runtime.own_since and not any(isinstance(each, jax.core.Tracer) for each in jax.tree.leaves(arguments)):
+            named = dict(signature.bind(*arguments, **keywords).arguments)
+            fixed = {name: named.pop(name) for name in static if name in named}
+            leaves, structure = jax.tree.flatten(named)
+            types = tuple((each.shape, each.dtype, each.weak_type) for each in map(jax.typeof, leaves))
+            kind = structure, tuple(fixed.items()), types, jax.config.jax_enable_x64  # type: ignore[attr-defined]
+            with lock:
+                if kind not in ready:
+                    ready[kind] = from_disk(kind, structure, leaves, fixed)
+            if ready[kind]:
+                return ready[kind](*leaves)
         return jitted()(*arguments, **keywords)
 
     return call

@@ -1,6 +1,8 @@
 """What made a result: library versions, seeds, and a fingerprint of our own code."""
 
 import hashlib
+import os
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -25,7 +27,10 @@ def seed_for(*identity: object) -> int:
 @cache
 def package_fingerprint() -> str:
     """A hash of this package's code and data, wherever it is installed. The workflow's scripts only call it."""
-    files = (
-        path for path in _PACKAGE.rglob("*") if path.suffix in _CONTENT and _PACKAGE / "_workflow" not in path.parents
-    )
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in package_files())).hexdigest()[:16]
+
+
+def package_files() -> Iterator[Path]:
+    for folder, folders, names in os.walk(_PACKAGE):
+        folders[:] = sorted(set(folders) - {"_workflow", "__pycache__"})
+        yield from (Path(folder, name) for name in sorted(names) if name.endswith(_CONTENT))

@@ -1,15 +1,19 @@
 """What an entry point decides for its process: threads, the compilation cache and progress."""
 
 import atexit
+import gc
 import os
 import re
 import shutil
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+own_since: float | None = None  # when `own_process` began
 
 _THREAD_VARIABLES = (
     "PJRT_NPROC",
@@ -70,6 +74,19 @@ def configure(threads: int | None = None) -> int:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # jobs may share a GPU
     warnings.showwarning = _mending_cache(warnings.showwarning)
     return threads
+
+
+@contextmanager
+def own_process() -> Iterator[None]:
+    """For a command or a job, which runs our code as it is on disk, and ends when that does."""
+    global own_since
+    own_since = time.time()
+    gc.set_threshold(50_000)  # by default much of the time of the imports goes into looking for cycles
+    atexit.register(gc.freeze)  # and more at the exit
+    try:
+        yield
+    finally:
+        own_since = None
 
 
 @contextmanager

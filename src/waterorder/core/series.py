@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+import scipy  # which loads its parts when they are used
 
 COVERAGE = 2.0  # errors to each side of a value that span its 95% interval
 _PIECES = 64  # of a run, between which memory is measured. Averaging in them uncovers slow motion under fast noise.
@@ -33,7 +33,7 @@ class Measured(NamedTuple):
     def p_value(self) -> Any:
         """The chance that noise alone takes the value this far from zero."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            return 2 * stdtr(self.blocks - 1, -allowance(self.blocks) * np.abs(self.value) / self.error)
+            return 2 * scipy.special.stdtr(self.blocks - 1, -allowance(self.blocks) * np.abs(self.value) / self.error)
 
 
 class Sums:
@@ -113,7 +113,7 @@ def trend(values: np.ndarray, memory: float = 0) -> Measured:
 
 def allowance(blocks: int) -> float:
     """By how much Student's t widens the 95% interval of a scatter between so few blocks."""
-    return float(stdtrit(blocks - 1, 0.975)) / COVERAGE
+    return float(scipy.special.stdtrit(blocks - 1, 0.975)) / COVERAGE
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -7,7 +7,7 @@ sinc(ω Δt/2), which is divided out.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from waterorder.core.series import Sums
 from waterorder.observables.bands import BANDS, band_centres, find_bands
@@ -89,11 +89,13 @@ class Vibrations:
             return
         taper = np.hanning(count + 2)[1:-1].astype(np.float32)
         taper /= np.linalg.norm(taper)
-        size, masses = fft.next_fast_len(2 * count, real=True), _sampled(last.masses)
+        size, masses = scipy.fft.next_fast_len(2 * count, real=True), _sampled(last.masses)
         batches = (np.stack([step[i : i + _BATCH] for step in self._steps], -1) for i in range(0, len(masses), _BATCH))
-        power = sum((abs(fft.rfft(batch * taper, size)) ** 2).sum(axis=(0, 1, 2), dtype=float) for batch in batches)
+        power = sum(
+            (abs(scipy.fft.rfft(batch * taper, size)) ** 2).sum(axis=(0, 1, 2), dtype=float) for batch in batches
+        )
         # Through the autocorrelation, the spectrum is exact between the transform's own frequencies too.
-        correlations = fft.irfft(power, size)[:count] * np.append(1, np.full(count - 1, 2))
+        correlations = scipy.fft.irfft(power, size)[:count] * np.append(1, np.full(count - 1, 2))
         turns = WAVENUMBERS * _LIGHT * spacing
         power = correlations @ np.cos(2 * np.pi * np.outer(np.arange(count), turns))
         power -= masses.sum() * (rounding_of(last.molecules[:, 0]) * np.sin(np.pi * turns)) ** 2

@@ -11,7 +11,7 @@ from typing import Any
 
 from waterorder.core.atomic import remove_leftovers
 from waterorder.core.errors import InputError, WaterorderError
-from waterorder.core.runtime import configure
+from waterorder.core.runtime import configure, own_process
 from waterorder.pipeline import ledger
 from waterorder.settings.messages import with_keys
 
@@ -58,7 +58,7 @@ def job(snakemake: Any) -> Iterator[Any]:
             remove_leftovers(output)
         if snakemake.resources.get("gpu"):
             _require_gpu()
-        with heard_warnings(echo=True) as warnings:
+        with own_process(), heard_warnings(echo=True) as warnings:
             yield snakemake.params.get("task")
         ledger.record(snakemake.output, finished=True, inputs=snakemake.input, warnings=warnings)
     except Exception as error:

@@ -92,9 +92,9 @@ class Listed(NamedTuple):
         """
         count, gather = sites.shape[1], self.pairs.gather
         partners = gather(sites) + self.shifts.astype(sites.dtype)[:, None]
-        ends = columns_of(sites, values), columns_of(partners, [gather(value) for value in values])
+        own, other = columns_of(sites, values), columns_of(partners, [gather(value) for value in values])
         same = (jnp.arange(len(self.pairs.partners)) == 0)[:, None]
-        gains, _, totals = term.function(*(molecule_of(end, count) for end in ends), same)
+        gains, _, totals = term.function(molecule_of(own, count), molecule_of(other, count), same)
         terms = gains + totals  # reduced together, so that they share one loop
         sums = lax.reduce(terms, [sites.dtype.type(0)] * len(terms), lambda a, b: list(map(lax.add, a, b)), [0])
         return jnp.stack(sums[: len(gains)]), 0.5 * jnp.stack(sums)[len(gains) :].sum(axis=1, dtype=jnp.float64)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from waterorder.classify.domain import bonds_and_angles
+from waterorder.core.bonding import bonds_and_angles
 from waterorder.core.errors import InputError
 from waterorder.io.models.naming import named
 from waterorder.io.trajectories.trajectory import Frame, Trajectory
