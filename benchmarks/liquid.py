@@ -2,6 +2,8 @@
 
 from kernels import ROOM, liquid, started  # isort: skip (it sets the threads, so it comes first)
 
+from unittest.mock import patch
+
 import jax
 import numpy as np
 from scipy import stats
@@ -9,6 +11,8 @@ from scipy import stats
 from waterorder.core import units
 from waterorder.core.compiling import compiled
 from waterorder.dynamics.integrators import VelocityVerlet
+from waterorder.potentials import four_site
+from waterorder.potentials.interaction import interaction
 
 
 def joined(chunks) -> dict[str, np.ndarray]:
@@ -24,9 +28,10 @@ def with_error(values: np.ndarray, digits: int) -> str:
 @compiled
 def monomer_energy_and_dipole(potential, positions, cell):
     molecules, _ = potential.molecules(positions)
-    carry = potential(positions, cell, potential.start(positions, cell)).carry
-    induced = potential.interaction(molecules, cell, carry.pairs, carry.history).induced.dipoles
-    dipoles = (molecules.sites[:, :3] * molecules.charges).sum(axis=1) + induced
+    found = []
+    with patch.object(four_site, "interaction", lambda *given: found.append(interaction(*given)) or found[0]):
+        potential(positions, cell, potential.start(positions, cell))
+    dipoles = (molecules.sites[:, :3] * molecules.charges).sum(axis=1) + found[0].induced.dipoles
     return molecules.energy, jax.numpy.linalg.norm(dipoles, axis=0).mean()
 
 

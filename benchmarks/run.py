@@ -12,8 +12,8 @@ from pathlib import Path
 BENCHMARKS = {
     "kernels": ["128", "1024", "4096"],
     "gromacs": ["128", "1024", "4096"],
+    "cores": [],
     "path_integrals": [],
-    "floor": ["$DEEPMD_MODEL"],
     "descriptors": [],
     "describe": [],
     "observe": [],

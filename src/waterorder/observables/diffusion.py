@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import erfc
+import scipy
 
 from waterorder.core import units
 from waterorder.core.cell import volume, widths
@@ -153,4 +153,5 @@ def image_sum(cell: np.ndarray) -> float:
 
     r, k = lengths(cell, 5 / alpha), lengths(2 * np.pi * np.linalg.inv(cell).T, 10 * alpha)
     waves = 4 * np.pi / size * np.sum(np.exp(-((k / 2 / alpha) ** 2)) / k**2)
-    return float(2 * alpha / np.sqrt(np.pi) + np.pi / (size * alpha**2) - np.sum(erfc(alpha * r) / r) - waves)
+    images = np.sum(scipy.special.erfc(alpha * r) / r)
+    return float(2 * alpha / np.sqrt(np.pi) + np.pi / (size * alpha**2) - images - waves)

@@ -25,12 +25,13 @@ class Mesh(NamedTuple):
     waves: Waves
     points: tuple[int, ...]  # along each lattice vector
     order: int  # of the splines
+    parts: int  # for as many cores of a CPU, or 0 for array operations
 
     @classmethod
-    def covering(cls, harmonics: np.ndarray, order: int, oversampling: float) -> "Mesh":
+    def covering(cls, harmonics: np.ndarray, order: int, oversampling: float, parts: int) -> "Mesh":
         """With so many points for each half of the shortest wave."""
         points = tuple(max(order, math.ceil(2 * oversampling * highest)) for highest in harmonics)
-        return cls(Waves(tuple(map(int, harmonics))), points, order)
+        return cls(Waves(tuple(map(int, harmonics))), points, order, parts)
 
     @property
     def width(self) -> int:
@@ -38,10 +39,10 @@ class Mesh(NamedTuple):
         return 2 ** (self.order - 1).bit_length()
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        """With the overhang, and with rows of whole vectors."""
-        x, y, z = self.points
-        return x + self.order - 1, y + self.order - 1, -(-(z + self.width - 1) // LANES) * LANES
+    def shape(self) -> tuple[int, ...]:
+        """With the overhang, with equal slabs for the parts along the second axis, and with rows of whole vectors."""
+        sides = zip(self.points, (self.order, self.order, self.width), (1, self.parts or 1, LANES), strict=True)
+        return tuple(-(-(points + overhang - 1) // unit) * unit for points, overhang, unit in sides)
 
     def transform(self, axis: int) -> Float[np.ndarray, "harmonic point"]:
         """The waves at the points, less the smoothing that the splines add."""

@@ -1,5 +1,6 @@
 """A mesh's splines on a CPU, a row of points at a time."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from itertools import product
@@ -19,53 +20,33 @@ _ROWS = 4  # of a matrix product, that are worked on at once
 class SplineLoops(NamedTuple):
     mesh: Mesh
     fractions: Float[Array, "3 site"]  # from 0 to 1
-    parts: int
 
     def spread(self, derivatives: Derivatives, amounts: Float[Array, "derivative site"]) -> Float[Array, "l m n"]:
-        """The transpose of `sample`. Each part has its own mesh until the first axis is transformed."""
-        mesh, sites, dtype, parts = self.mesh, amounts.shape[1], amounts.dtype, self.parts
-        (x, y, z), (l, m, n), points = mesh.shape, mesh.waves.shape, range(mesh.order)  # noqa: E741
-        wide = -(-n // LANES) * LANES
+        """The transpose of `sample`. Each part spreads on a mesh of its own."""
+        mesh, sites, points = self.mesh, amounts.shape[1], range(self.mesh.order)
+        (_, y, z), size = mesh.shape, math.prod(mesh.shape)
 
-        def spread(k: Kernel, fractions: Memory, amounts: Memory, *rest: Memory) -> None:
-            along_x, along_y, along_z, values, first, second, third = rest
-            values += k.part * (x * y * z)
-            for point in k.range(0, x * y * z, LANES):
+        def spread(k: Kernel, fractions: Memory, amounts: Memory, values: Memory) -> None:
+            values += k.part * size
+            for point in k.range(0, size, LANES):
                 values[point, LANES] = 0
             for site in k.range(*k.share(sites)):
                 corner, spline = self._splines(fractions, site, values)
-                planes: dict[int, list[Value]] = {}
+                planes = {dx: [0] * mesh.order for dx, _, _ in derivatives}
                 for number, (dx, dy, dz) in enumerate(derivatives):
                     row = amounts[number * sites + site] * spline(2, dz)
-                    planes[dx] = [
-                        old + spline(1, dy)[j] * row for j, old in enumerate(planes.get(dx, [0] * len(points)))
-                    ]
+                    planes[dx] = [old + spline(1, dy)[j] * row for j, old in enumerate(planes[dx])]  # type: ignore[misc]
                 for i, j in product(points, repeat=2):
                     where = (i * y + j) * z, mesh.width
                     corner[where] = sum((spline(0, dx)[i] * plane[j] for dx, plane in planes.items()), corner[where])
-            first, second, third = (each + k.part * size for each, size in zip(rest[-3:], sizes[1:], strict=True))
-            _multiply(k, along_x, values, first, l, x, y * z)
-            for plane in k.range(0, l):
-                _multiply(k, along_y, first + plane * (y * z), second, m, y, z)
-                _multiply(k, second, along_z, third + plane * (m * wide), m, z, wide)
 
-        sizes = x * y * z, l * y * z, m * z, l * m * wide
-        matrices = mesh.transform(0), mesh.transform(1), np.pad(mesh.transform(2).T, ((0, 0), (0, wide - n)))
-        inputs = [self.fractions, amounts, *(matrix.astype(dtype) for matrix in matrices)]
-        *_, waves = machine_code.call(spread, inputs, [((parts, size), dtype) for size in sizes], parts)
-        return sum(waves[1:], waves[0]).reshape(l, m, wide)[..., :n]
+        outputs = [((mesh.parts, size), amounts.dtype)]
+        return _to_waves(mesh, *machine_code.call(spread, [self.fractions, amounts], outputs, mesh.parts))
 
     def sample(self, derivatives: Derivatives, function: Float[Array, "l m n"]) -> Float[Array, "derivative site"]:
-        mesh, sites, dtype, parts = self.mesh, self.fractions.shape[1], function.dtype, self.parts
-        (x, y, z), (l, m, n), points = mesh.shape, mesh.waves.shape, range(mesh.order)  # noqa: E741
+        mesh, sites, points, (_, y, z) = self.mesh, self.fractions.shape[1], range(self.mesh.order), self.mesh.shape
 
-        def sample(k: Kernel, fractions: Memory, function: Memory, *rest: Memory) -> None:
-            along_x, along_y, along_z, *_, samples = rest
-            first, second, values = (each + k.part * size for each, size in zip(rest[3:6], sizes, strict=True))
-            for plane in k.range(0, l):
-                _multiply(k, function + plane * (m * n), along_z, first, m, n, z)
-                _multiply(k, along_y, first, second + plane * (y * z), y, m, z)
-            _multiply(k, along_x, second, values, x, l, y * z)
+        def sample(k: Kernel, fractions: Memory, values: Memory, samples: Memory) -> None:
             for site in k.range(*k.share(sites)):
                 corner, spline = self._splines(fractions, site, values)
                 rows = dict.fromkeys(((dx, dy) for dx, dy, _ in derivatives), 0)
@@ -76,11 +57,8 @@ class SplineLoops(NamedTuple):
                 for number, (dx, dy, dz) in enumerate(derivatives):
                     samples[number * sites + site] = (rows[dx, dy] * spline(2, dz)).sum()
 
-        sizes = m * z, l * y * z, x * y * z
-        matrices = mesh.transform(0).T, mesh.transform(1).T, mesh.transform(2)
-        inputs = [self.fractions, function, *(matrix.astype(dtype) for matrix in matrices)]
-        outputs = [*(((parts, size), dtype) for size in sizes), ((len(derivatives), sites), dtype)]
-        return machine_code.call(sample, inputs, outputs, parts)[-1]
+        outputs = [((len(derivatives), sites), function.dtype)]
+        return machine_code.call(sample, [self.fractions, _to_points(mesh, function)], outputs, mesh.parts)[0]
 
     def _splines(self, fractions: Memory, site: Value, values: Memory) -> tuple[Memory, Callable[[int, int], Value]]:
         """The first point of a site's support, and the weights of its points along an axis, or their derivative."""
@@ -102,9 +80,53 @@ class SplineLoops(NamedTuple):
         return values + corner, spline
 
 
-def _multiply(k: Kernel, left: Memory, right: Memory, result: Memory, rows: int, inner: int, columns: int) -> None:
+def _to_waves(mesh: Mesh, values: Float[Array, "part point"]) -> Float[Array, "l m n"]:
+    """Each part transforms its slab of the meshes' sum."""
+    (x, y, z), (l, m, n), parts, dtype = mesh.shape, mesh.waves.shape, mesh.parts, values.dtype  # noqa: E741
+    thick, wide = y // parts, -(-n // LANES) * LANES
+    slab = thick * z
+    sizes = x * slab, l * slab, m * z, l * m * wide
+
+    def to_waves(k: Kernel, values: Memory, along_x: Memory, along_y: Memory, along_z: Memory, *rest: Memory) -> None:
+        total, first, second, waves = (each + k.part * size for each, size in zip(rest, sizes, strict=True))
+        if parts > 1:
+            for plane in k.range(0, x):
+                for point in k.range(0, slab, LANES):
+                    copies = (values + (part * x + plane) * (y * z) + k.part * slab for part in range(parts))
+                    total[plane * slab + point] = sum(copy[point, LANES] for copy in copies)
+        _multiply(k, along_x, total if parts > 1 else values, first, (l, x, slab))
+        for plane in k.range(0, l):
+            _multiply(k, along_y + k.part * (m * thick), first + plane * slab, second, (m, thick, z))
+            _multiply(k, second, along_z, waves + plane * (m * wide), (m, z, wide))
+
+    along_y = np.stack(np.hsplit(mesh.transform(1), parts))
+    along_z = np.pad(mesh.transform(2).T, ((0, 0), (0, wide - n)))
+    matrices = [matrix.astype(dtype) for matrix in (mesh.transform(0), along_y, along_z)]
+    *_, waves = machine_code.call(to_waves, [values, *matrices], [((parts, size), dtype) for size in sizes], parts)
+    return sum(waves[1:], waves[0]).reshape(l, m, wide)[..., :n]
+
+
+def _to_points(mesh: Mesh, function: Float[Array, "l m n"]) -> Float[Array, "x y z"]:
+    (x, y, z), (l, m, n), parts, dtype = mesh.shape, mesh.waves.shape, mesh.parts, function.dtype  # noqa: E741
+    thick = y // parts
+    slab = thick * z
+
+    def to_points(k: Kernel, waves: Memory, along_x: Memory, along_y: Memory, along_z: Memory, *rest: Memory) -> None:
+        first, second, values = (each + k.part * size for each, size in zip(rest, (m * z, l * slab, slab), strict=True))
+        for plane in k.range(0, l):
+            _multiply(k, waves + plane * (m * n), along_z, first, (m, n, z))
+            _multiply(k, along_y + k.part * (thick * m), first, second + plane * slab, (thick, m, z))
+        _multiply(k, along_x, second, values, (x, l, slab), y * z)
+
+    matrices = [matrix.astype(dtype) for matrix in (mesh.transform(0).T, mesh.transform(1).T, mesh.transform(2))]
+    outputs = [(shape, dtype) for shape in ((parts, m * z), (parts, l * slab), mesh.shape)]
+    return machine_code.call(to_points, [function, *matrices], outputs, parts)[-1]
+
+
+def _multiply(k: Kernel, left: Memory, right: Memory, result: Memory, sides: tuple[int, ...], stride: int = 0) -> None:
     """A matrix product whose columns are whole vectors. The last block along each side overlaps the one before."""
-    high, wide = min(_ROWS, rows), min((2 if columns in (16, 32) else 3) * LANES, columns)
+    rows, inner, columns = sides
+    high, wide = min(_ROWS, rows), min((2 if columns == 4 * LANES else 3) * LANES, columns)
     block = list(product(range(high), range(0, wide, LANES)))
     for column in k.range(0, columns, wide):
         column = minimum(column, columns - wide)
@@ -115,4 +137,4 @@ def _multiply(k: Kernel, left: Memory, right: Memory, result: Memory, rows: int,
                 for total, (i, j) in zip(totals, block, strict=True):
                     total[0, LANES] += a[i * inner] * b[j, LANES]
             for total, (i, j) in zip(totals, block, strict=True):
-                result[(row + i) * columns + column + j] = total[0, LANES]
+                result[(row + i) * (stride or columns) + column + j] = total[0, LANES]

@@ -33,12 +33,11 @@ class Reciprocal(NamedTuple):
 
     split: Split
     mesh: Mesh
-    parts: int  # for as many cores of a CPU, or 0 for array operations
 
     @classmethod
     def for_cell(cls, split: Split, cell: np.ndarray, order: int, oversampling: float, parts: int) -> "Reciprocal":
         harmonics = split.wave_number * np.linalg.norm(cell, axis=1) / (2 * np.pi)
-        return cls(split, Mesh.covering(harmonics, order, oversampling), parts)
+        return cls(split, Mesh.covering(harmonics, order, oversampling, parts))
 
     def weights(self, cell: Array, dtype: DTypeLike) -> Array:
         volume, indices = jnp.abs(jnp.sum(cell[0] * jnp.cross(cell[1], cell[2]))), self.mesh.waves.indices()
@@ -58,13 +57,13 @@ class Sites:
     """Points in a cell, as sources and as probes. Built while tracing."""
 
     def __init__(self, reciprocal: Reciprocal, to_fractions: Array, positions: Float[Array, "3 site"]) -> None:
-        (_, mesh, parts), dtype = reciprocal, positions.dtype
+        mesh, dtype = reciprocal.mesh, positions.dtype
         fractions = sum(to_fractions[c, :, None] * positions[c] for c in range(3))
         fractions, self._inverse = fractions - jnp.floor(fractions), to_fractions.astype(dtype)
         direct = math.prod(mesh.waves.shape) < _MODES_PER_MESH_POINT * mesh.order**3
         self._functions = (
-            SplineLoops(mesh, fractions.astype(dtype), parts)
-            if parts
+            SplineLoops(mesh, fractions.astype(dtype))
+            if mesh.parts
             else (mesh.waves if direct else mesh).at(lax.optimization_barrier(fractions), dtype)
         )
 
