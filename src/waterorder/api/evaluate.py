@@ -72,7 +72,7 @@ def _one_by_one(
         run = Evaluator(potential.build(each.positions[0], cells[0], system=system))
         for frame, cell in enumerate(cells):
             field = run(each.positions[frame], cell, virial=each.virials is not None)
-            virials = np.full((2, 3, 3), np.nan) if each.virials is None else [each.virials[frame], field.virial]
+            virials: Any = np.full((2, 3, 3), np.nan) if each.virials is None else [each.virials[frame], field.virial]
             forces = np.array([each.forces[frame], field.forces])[:, order].reshape(2, -1)
             found.append(
                 (np.array([each.energies[frame], field.energy]) / len(atoms), forces, np.divide(virials, len(atoms)))

@@ -110,7 +110,7 @@ def made(model: DeepModel) -> bool:
     """Whether a model is of the kind that `finish` gives."""
     plain = not model.mean.any() and not np.ptp(model.spread, axis=1).any() and len(model.embeddings) == 2
     plain = plain and all(layer.step is None for layer in model.fittings)
-    return plain and np.all(np.equal(sizes_needed(model, Domain.of(model.form)), TERMS)).item()
+    return plain and sizes_needed(model, Domain.of(model.form), most=TERMS) is not None
 
 
 def resume(

@@ -21,7 +21,7 @@ _ZBL = np.array([[0.18175, 0.50986, 0.28022, 0.02817], [3.1998, 0.94229, 0.4029,
 _SHARE = 0.7  # of the crude models' forces
 _SQUEEZED = (0.72, 1.05)  # of the shortest distance in the data
 _STRETCHED = (1.1, 1.9)  # Å
-_OPENED = np.radians([125, 170])
+_OPENED = (np.radians(125), np.radians(170))
 _BONDED = 1.3  # Å: a hydrogen nearer than this to another element moves with it
 _COORDINATED = 2.2  # Å: water this near to anything but hydrogen may be an acid, and is left alone
 _APART = 3.5  # Å between two distortions
@@ -150,7 +150,7 @@ def stretched(frame: Frame, rng: np.random.Generator) -> Moves:
     """A hydrogen of water along its bond, in open space or towards other water. Ions keep their proton transfer."""
     hydrogen, count = frame.is_water & (frame.numbers == 1), len(frame.numbers)
     if not hydrogen.any():
-        return Moves(*np.zeros((3, count, 3)), np.full(count, np.nan))
+        return Moves._make([*np.zeros((3, count, 3)), np.full(count, np.nan)])
     before = np.where(hydrogen, np.linalg.norm(frame.bonds, axis=1), 1)
     out, after = frame.bonds / before[:, None], _STRETCHED[0] + np.ptp(_STRETCHED) * rng.random(count) ** 1.5
     own = (after - before)[:, None] * out
@@ -169,7 +169,7 @@ def opened(frame: Frame, rng: np.random.Generator) -> Moves:
     """A hydrogen of water away from the other, in the molecule's plane."""
     hydrogen, sums = frame.is_water & (frame.numbers == 1), np.zeros(frame.bonds.shape)
     np.add.at(sums, frame.owners, frame.bonds)
-    length, angle = np.linalg.norm(frame.bonds, axis=1, keepdims=True), rng.uniform(*_OPENED, (len(frame.numbers), 1))
+    length, angle = np.linalg.norm(frame.bonds, axis=1, keepdims=True), rng.uniform(*_OPENED, (len(sums), 1))
     fixed = _unit(sums[frame.owners] - frame.bonds)
     across = _unit(frame.bonds - _dot(frame.bonds, fixed)[:, None] * fixed)
     own = length * (np.cos(angle) * fixed + np.sin(angle) * across) - frame.bonds

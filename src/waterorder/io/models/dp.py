@@ -65,7 +65,7 @@ def read_model(path: str | Path) -> DeepModel:
             _require("model", script, _PLAIN_SCRIPT)
             if "compress" in script or "compress" in tree["model"].get("descriptor", {}):
                 raise _UnsupportedError("a compressed descriptor (the model from before `dp compress` runs fastest)")
-            runs_as = _BACKENDS.get(tree.get("backend"), ".pth")
+            runs_as = _BACKENDS.get(tree.get("backend", ""), ".pth")
             model = _model(tree, file)
     except _UnsupportedError as error:
         raise NotPlainError(path, str(error), runs_as) from None

@@ -40,14 +40,14 @@ def evaluate(
         if size == count:
             total, sites = take(nothing, span.start)
         else:
-            total, sites = jax.lax.scan(take, nothing, np.arange(span.start, span.stop, size, np.int32))
+            total, sites = jax.lax.scan(take, nothing, np.arange(span.start, span.stop, size, dtype=np.int32))
             rows = np.arange(count)
             rows[count // size * size :] += -count % size
             sites = Sites._make(array.reshape(-1, *array.shape[2:])[rows] for array in sites)
         parts.append(sites)
         totals.append(total)
     sites = jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
-    pulls, virial = (sum(terms) for terms in zip(*totals, strict=True))
+    pulls, virial = jax.tree.map(lambda *terms: sum(terms), *totals)
     return sites._replace(forces=sites.forces - pulls[:, :3]), virial
 
 

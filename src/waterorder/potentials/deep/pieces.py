@@ -67,7 +67,8 @@ def _pieces(model: DeepModel, centre: int, neighbour: int, largest: float) -> li
         at_nodes, weights = ((low + (high - low) * (x + 1) / 2).clip(1e-7) for x in (_NODES, _CHECKS))
         values, exact = (np.stack(factors(model, centre, neighbour, at, np)[:2]) for at in (at_nodes, weights))
         errors = polynomial.polyvander(_CHECKS, TERMS - 1) @ (coefficients := _INTERPOLATION @ values) - exact
-        return _Piece(*(slope_squares(model.form, weights, each) for each in (errors, exact)), low, high, coefficients)
+        error, size = (slope_squares(model.form, weights, each) for each in (errors, exact))
+        return _Piece(error, size, low, high, coefficients)
 
     pieces = [fitted(0, largest)]
     while sum(piece.error for piece in pieces) > TOLERANCE**2 * sum(piece.size for piece in pieces):

@@ -94,7 +94,7 @@ def moments(size: int, x: Column, columns: list[Column]) -> Float[Array, "centre
     return sums(size, x, jnp.stack(columns, axis=1))
 
 
-def _pull(size: int, saved: Any, slopes: Array) -> tuple[Column, list[Column]]:
+def _pull(size: int, saved: Any, slopes: Array) -> tuple[Any, list[Column]]:
     x, columns = saved
     both = _values(size, x, jnp.concatenate([slopes, slopes @ _derivative(size).T.astype(x.dtype)], axis=1))
     through_x = sum(column * both[:, len(columns) + place] for place, column in enumerate(columns))

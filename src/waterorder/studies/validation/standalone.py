@@ -95,7 +95,7 @@ def validate(
     if output is not None:
         (chapter := folder / "chapters" / "validation.html").parent.mkdir(parents=True, exist_ok=True)
         write_chapter(found, study, chapter)
-        write_report([chapter], output, warnings)
+        write_report([chapter], output, dict.fromkeys(warnings, ()))
     return found.assign_attrs(summary=answer(found, study.models["model"].label))
 
 
