@@ -25,7 +25,14 @@ from waterorder.fitting.scoring import score
 from waterorder.fitting.splitting import Parts, effective_size, split
 from waterorder.fitting.training import RECIPES, Training
 from waterorder.fitting.tuning import design_of
-from waterorder.io.models.deepmd import UNFIXED_PRESSURE, deep_description, plain_model
+from waterorder.io.models.deepmd import (
+    SUFFIXES,
+    UNFIXED_PRESSURE,
+    deep_description,
+    export,
+    plain_model,
+    require_deepmd_kit,
+)
 from waterorder.io.models.dp_writing import write_model
 from waterorder.potentials.deep.model import DeepModel
 from waterorder.potentials.description import Description
@@ -86,9 +93,8 @@ def train(
     """
     if steps is not None:
         require_count("steps", steps, 10**9)
-    data, path = sources(data), None if output is None else Path(output)
-    if path:
-        _require_writable(path, [*data, init_model])
+    data, asked = sources(data), None if output is None else Path(output)
+    path = asked and _writable(asked, [*data, init_model])
     start = None if init_model is None else model_of(init_model)
     weights = {"energy_weight": energy_weight, "virial_weight": virial_weight}
     design = _design(recipe, start, weights, cutoff=cutoff, embedding=embedding, axis=axis, fitting=fitting)
@@ -136,6 +142,8 @@ def train(
         write_model(model, path, settings | trained.verdicts() | {"frames": trained.frames, "data": files})
         checkpoint.unlink(missing_ok=True)
     _say_what_is_wrong(trained, is_rejected, steps is None)
+    if path and asked and path != asked:
+        export(path, asked)
     return trained
 
 
@@ -143,12 +151,16 @@ def model_of(given: str | Path | Trained) -> DeepModel:
     return given.model if isinstance(given, Trained) else plain_model(given)
 
 
-def _require_writable(output: Path, inputs: Sequence[Any]) -> None:
-    if output.suffix != ".dp":
-        raise InputError(f"The model's name must end in .dp, unlike {output}.")
-    protect([output], inputs)
-    if output.is_dir() or not os.access(output.parent, os.W_OK):
+def _writable(output: Path, inputs: Sequence[Any]) -> Path:
+    """The .dp file, from which any other kind is converted."""
+    if output.suffix not in SUFFIXES:
+        raise InputError(f"The model's name must end in .dp, .pb or .pth, unlike {output}.")
+    if (own := output.with_suffix(".dp")) != output:
+        require_deepmd_kit(f"Writing {output}")
+    protect([*{output, own}], inputs)
+    if output.is_dir() or own.is_dir() or not os.access(output.parent, os.W_OK):
         raise InputError(f"Cannot write {output}: it is a folder, or its folder is missing or read-only.")
+    return own
 
 
 def _design(recipe: str, start: DeepModel | None, weights: dict[str, Any], **shape: Any) -> Design:

@@ -209,7 +209,7 @@ def _true_places(mask: Bool[Array, "row column"], slots: int) -> tuple[Int[Array
     sizes = lax.population_count(words).astype(jnp.int32)
     rank, index, totals = jnp.arange(slots, dtype=jnp.int32), jnp.int32(0), [jnp.zeros_like(sizes[:, :1])]
     for part in jnp.split(sizes, [*range(_WORD, sizes.shape[1], _WORD)], axis=1):  # XLA's longer sums are slow,
-        running = _product(part, jnp.tri(part.shape[1], dtype=jnp.float32).T).astype(jnp.int32)  # and so is its `cumsum`
+        running = _product(part, jnp.tri(part.shape[1], dtype=jnp.float32).T).astype(jnp.int32)  # as is its cumsum
         totals.append(lax.optimization_barrier(totals[-1][:, -1:] + running))
         index += jnp.sum(totals[-1][:, :, None] <= rank, axis=1, dtype=jnp.int32)
     ends, index = lax.optimization_barrier((jnp.concatenate(totals[1:], axis=1), index))

@@ -6,6 +6,7 @@ The config uses this, so it loads no array library.
 from __future__ import annotations
 
 import hashlib
+import json
 import logging
 import re
 import shutil
@@ -103,20 +104,49 @@ def _opened(name: str) -> Any:
     return started("deepmd.calculator:DP", {"model": str(path)})
 
 
+def require_deepmd_kit(purpose: str) -> list[str]:
+    """The command that runs it. Another process keeps TensorFlow out of ours."""
+    if not (find_spec("deepmd") or shutil.which("dp")):
+        raise InputError(f"{purpose} needs DeePMD-kit. {_INSTALL} Elsewhere, `dp convert-backend` converts models.")
+    return [sys.executable, "-m", "deepmd"] if find_spec("deepmd") else ["dp"]
+
+
+def export(source: Path, target: Path) -> None:
+    """Write one of our .dp files as .pb or .pth, ready for `dp compress`.
+
+    From version 3.1.3 that wants a learning rate in a .pb file's script, where `dp convert-backend` leaves none. So a
+    comment keeps room for one, and is overwritten by as many bytes.
+    """
+    import h5py
+
+    rate = b'{"learning_rate":{"start_lr":1,"stop_lr":1},"model":{'
+    comment = "_" * (len(rate) - len(b'{"model":{"_":"",'))
+    with tempfile.TemporaryDirectory() as folder:
+        with h5py.File(copy := shutil.copyfile(source, Path(folder, "model.dp")), "r+") as file:
+            tree = json.loads(file.attrs["json"])
+            file.attrs["json"] = json.dumps(tree | {"model_def_script": {"_": comment} | tree["model_def_script"]})
+        try:
+            content = _convert(copy if target.suffix == ".pb" else source, target.suffix)
+        except subprocess.CalledProcessError as error:
+            raise InputError(f"The model is in {source}, but DeePMD-kit cannot convert it: {_cause(error)}") from None
+    with replacing(target) as temporary:
+        temporary.write_bytes(content.replace(b'{"model":{"_":"%b",' % comment.encode(), rate))
+
+
 def _converted(path: Path, suffix: str) -> Path:
-    """In another process, which keeps TensorFlow out of ours, and once for each content."""
+    """Once for each content."""
     target = cache_home() / "waterorder" / f"{hashlib.sha256(path.read_bytes()).hexdigest()[:24]}{suffix}"
     if not target.exists():
-        if not (find_spec("deepmd") or shutil.which("dp")):
-            raise InputError(
-                f"Reading {path} needs DeePMD-kit. {_INSTALL} Elsewhere, `dp convert-backend` makes a .dp."
-            )
-        program = [sys.executable, "-m", "deepmd"] if find_spec("deepmd") else ["dp"]
-        with tempfile.TemporaryDirectory() as folder, replacing(target) as temporary:
-            command = [*program, "convert-backend", str(path.resolve()), f"model{suffix}"]
-            subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-            shutil.copyfile(Path(folder, f"model{suffix}"), temporary)
+        with replacing(target) as temporary:
+            temporary.write_bytes(_convert(path, suffix))
     return target
+
+
+def _convert(path: Path, suffix: str) -> bytes:
+    command = [*require_deepmd_kit(f"Reading {path}"), "convert-backend", str(path.resolve()), f"model{suffix}"]
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+        return Path(folder, f"model{suffix}").read_bytes()
 
 
 def _cause(error: subprocess.CalledProcessError) -> str:

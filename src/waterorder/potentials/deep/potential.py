@@ -22,6 +22,9 @@ from waterorder.potentials.description import Precision
 from waterorder.potentials.search import Neighbours, Search, inverse, wrap
 
 SKIN = 0.6  # Å
+# In single precision the list may at worst miss a pair in this last share of the switching range, where s(r) has fallen
+# to 3e-4 of 1/r. That takes the two fastest atoms meeting head on.
+_SLACK = 0.03
 _CHUNKS = {"cpu": 128}  # centres at a time, which keeps the work in cache. On a GPU it only bounds the memory.
 _HEADROOM = 1.12  # of the buffers over what one configuration needs
 _SHRINKAGE = 0.97  # of the cell, before the grid must change
@@ -58,15 +61,17 @@ class DeepPotential(Potential):
 
     def __call__(self, positions: Positions, cell: Cell, carry: Listing, *, virial: bool = False) -> Field:
         search, positions = self.search, jnp.asarray(positions)[self.order]
-        listing = renewed(carry, ~_is_current(carry, positions, cell, search), lambda: _list(search, positions, cell))
+        form, is_tabulated = self.model.form, not isinstance(self.model, DeepModel)
+        margin = SKIN + is_tabulated * _SLACK * (form.cutoff - form.smooth_from)
+        is_stale = ~carry.complete | ~(_closing(carry, positions, cell, search) < margin)
+        listing = renewed(carry, is_stale, lambda: _list(search, positions, cell))
         box = listing.cell if cell is None else cell
         wrapped, chunk = wrap(positions, box, listing.neighbours.wraps), _CHUNKS.get(jax.default_backend(), 2048)
         with jax.default_matmul_precision("highest"):
             sites, strain = evaluate(self.model, search, wrapped, box, listing.neighbours.codes, chunk)
         energy = sites.energies.astype(jnp.float64).sum() + self.offset
         forces = jnp.zeros_like(positions).at[self.order].set(sites.forces.astype(jnp.float64))
-        form = self.model.form
-        limits = np.repeat(closest(form.elements), search.counts, axis=0) * (not isinstance(self.model, DeepModel))
+        limits = np.repeat(closest(form.elements), search.counts, axis=0) * is_tabulated
         faults = {
             Status.NOT_FINITE: ~jnp.isfinite(energy + forces.sum() + positions.sum()),
             Status.OVERFLOW: ~listing.complete & jnp.isfinite(positions.sum()),
@@ -121,11 +126,11 @@ def _list(search: Search, positions: Array, cell: Cell) -> Listing:
     return Listing(neighbours, positions, cell, search.holds(neighbours) & search.covers(cell))
 
 
-def _is_current(listing: Listing, positions: Array, cell: Cell, search: Search) -> Array:
-    """Whether no unlisted pair can have come within the cutoff, by motion or by a change of cell."""
+def _closing(listing: Listing, positions: Array, cell: Cell, search: Search) -> Array:
+    """How much nearer an unlisted pair can have come, by motion or by a change of cell."""
     deformation = jnp.eye(3) if cell is None else inverse(listing.cell) @ cell
     moved = jnp.sqrt(jnp.sum((positions - listing.positions @ deformation) ** 2, axis=1).max())
-    return listing.complete & (2 * moved + jnp.linalg.norm(deformation - jnp.eye(3)) * search.radius < SKIN)
+    return 2 * moved + jnp.linalg.norm(deformation - jnp.eye(3)) * search.radius
 
 
 def _fitted(
