@@ -2,12 +2,9 @@
 
 python benchmarks/deep_md.py MODEL.dp [FOLDER]
 
-FOLDER holds DeePMD-kit's `dp` and `lmp`; without it only our step is timed. For a model of the paper's smallest shape:
-waterorder train DATA --recipe paper --fitting 32,16,4,2 --steps 4500 -o MODEL.dp
+FOLDER holds DeePMD-kit's `dp` and `lmp`; without it only our step is timed.
 """
 
-import dataclasses
-import json
 import os
 import shutil
 import subprocess
@@ -23,15 +20,11 @@ os.environ.update(DP_INTRA_OP_PARALLELISM_THREADS="1", DP_INTER_OP_PARALLELISM_T
 
 import ase.io
 import h5py
-import jax
 import numpy as np
 
-from waterorder.core import units
-from waterorder.dynamics.integrators import NoseHooverChain
-from waterorder.dynamics.launch import settled_box
-from waterorder.dynamics.run import NewBox
-from waterorder.dynamics.simulation import Simulation
-from waterorder.io.models.deepmd import plain_model
+from waterorder.dynamics.launch import begin, settled_box
+from waterorder.dynamics.run import NewBox, Run, Structure
+from waterorder.io.models.deepmd import export
 from waterorder.io.models.naming import named
 
 ROOM = 300.0
@@ -59,21 +52,13 @@ def run(folder: Path, *command: str | Path) -> str:
     return done.stdout
 
 
-def compress(model: Path, positions: np.ndarray, cell: np.ndarray, programs: Path, folder: Path) -> None:
-    """DeePMD-kit 3.2 needs a training script, and reads one only for a model without the range of its tables."""
+def compress(model: Path, programs: Path, folder: Path) -> None:
     shutil.copyfile(model, folder / "single.dp")
     with h5py.File(folder / "single.dp", "r+") as file:
-        tree = json.loads(file.attrs["json"].replace('"float64"', '"float32"'))
-        file.attrs["json"] = json.dumps(tree | {"@variables": {}})
-    script = {"model": tree["model_def_script"], "learning_rate": {"start_lr": 1e-3, "stop_lr": 1e-4}}
-    script["training"] = {"numb_steps": 0, "training_data": {"systems": ["frame"], "batch_size": 1}}
-    (folder / "script.json").write_text(json.dumps(script))
-    (folder / "frame" / "set.000").mkdir(parents=True)
-    np.savetxt(folder / "frame" / "type.raw", np.resize([0, 1, 1], len(positions)), "%d")
-    for name, array in (("coord", positions), ("box", cell)):
-        np.save(folder / "frame" / "set.000" / name, array.reshape(1, -1))
-    run(folder, programs / "dp", "convert-backend", "single.dp", "single.pb")
-    run(folder, programs / "dp", "compress", "-i", "single.pb", "-o", "compressed.pb", "-t", "script.json")
+        file.attrs["json"] = file.attrs["json"].replace('"float64"', '"float32"')
+    os.environ["PATH"] += os.pathsep + str(programs)
+    export(folder / "single.dp", folder / "single.pb")
+    run(folder, programs / "dp", "compress", "-i", "single.pb", "-o", "compressed.pb")
 
 
 def lammps(positions: np.ndarray, cell: np.ndarray, steps: int, programs: Path, folder: Path) -> tuple[float, float]:
@@ -88,13 +73,9 @@ def lammps(positions: np.ndarray, cell: np.ndarray, steps: int, programs: Path, 
     return 1000 * seconds * busy / steps, float(printed.split("ENERGY ")[-1].split()[0])
 
 
-def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int, tables: bool = True) -> tuple[float, float]:
-    integrator, potential = NoseHooverChain(0.5, units.BOLTZMANN * ROOM, 100.0), named(model).build(positions, cell)
-    if not tables:
-        potential = dataclasses.replace(potential, model=jax.tree.map(np.float32, plain_model(model)))
-    simulation = Simulation(integrator, potential, positions, cell)
+def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int, timestep: float) -> tuple[float, float]:
+    simulation = begin(Run(Structure(positions, cell), ROOM, timestep=timestep), named(model))
     energy = float(simulation.frame()["energy"])
-    simulation.draw_velocities(ROOM, np.random.default_rng(0))
     simulation.advance(5)
     start = time.process_time()
     simulation.advance(steps)
@@ -103,24 +84,20 @@ def ours(model: Path, positions: np.ndarray, cell: np.ndarray, steps: int, table
 
 def main(model: Path, programs: Path | None = None) -> None:
     box = settled_box(NewBox(64, 0.997), ROOM, np.random.default_rng(0))
-    small, edges = box.positions, box.cell
-    networks, tables = (ours(model, small, edges, 100, tables)[0] for tables in (False, True))
-    print(f"192 atoms take {tables:.2f} ms, and {networks / tables:.1f} times that with the networks on every pair.\n")
-    print("| atoms | ours (ms) | per atom (µs) | LAMMPS (ms) | ratio | energy difference (meV/atom) |")
+    print("| molecules | step (ms) | LAMMPS (ms) | ratio | energy difference (meV/atom) | s per ps, with 2 fs |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         if programs:
-            compress(model, small, edges, programs, Path(name))
-        for repeats in (1, 2, 4):
-            shifts = np.indices((repeats,) * 3).reshape(3, -1).T @ edges
-            positions, cell = (small + shifts[:, None]).reshape(-1, 3), repeats * edges
-            mine, energy = ours(model, positions, cell, max(60, 600 // repeats**2))
+            compress(model, programs, Path(name))
+        for repeats in (1, 2):
+            shifts = np.indices((repeats,) * 3).reshape(3, -1).T @ box.cell
+            positions, cell = (box.positions + shifts[:, None]).reshape(-1, 3), repeats * box.cell
+            (mine, energy), (long, _) = (ours(model, positions, cell, 400 // repeats**2, fs) for fs in (0.5, 2))
             theirs, their_energy = np.nan, np.nan
-            if programs and repeats < 4:
-                theirs, their_energy = lammps(positions, cell, 200 // repeats**2, programs, Path(name))
-            atoms = len(positions)
-            cells = f"{theirs:.1f} | {theirs / mine:.1f} | {1000 * (their_energy - energy) / atoms:.4f}"
-            print(f"| {atoms} | {mine:.2f} | {1000 * mine / atoms:.1f} | {cells.replace('nan', '')} |", flush=True)
+            if programs:
+                theirs, their_energy = lammps(positions, cell, 100 // repeats**2, programs, Path(name))
+            cells = f"{theirs:.1f} | {theirs / mine:.1f} | {1000 * (their_energy - energy) / len(positions):.4f}"
+            print(f"| {len(positions) // 3} | {mine:.2f} | {cells.replace('nan', '')} | {long / 2:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A training step of the paper's small network beside DeePMD-kit's in float32, in CPU time on one core.
+"""A training step of the paper's full network beside DeePMD-kit's in float32, in CPU time on one core.
 
 python benchmarks/deep_training.py DATA [BIN]     DATA is a DeePMD system; BIN is the folder with DeePMD-kit's `dp`
 """
@@ -28,8 +28,8 @@ from waterorder.fitting.splitting import Parts
 from waterorder.fitting.training import Training
 from waterorder.io.labelled.reading import read_labelled
 
-DESIGN = paper.DESIGN.changed(fitting=(32, 16, 4, 2))
-FRAMES, STEPS = 200, 500
+DESIGN = paper.DESIGN
+FRAMES, STEPS = 50, 200
 # Adam steepens the embeddings as it goes, so they need longer expansions: these after 45,000 steps on SCAN.
 LATE_SIZES = ((48, 80), (96, 80))
 

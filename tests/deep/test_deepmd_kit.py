@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -60,30 +59,27 @@ def assert_same(theirs, path, atoms):
     assert atoms.get_forces() == pytest.approx(theirs["forces"], abs=1e-7)
 
 
+@pytest.fixture(autouse=True)
+def on_the_path(monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["DEEPMD_BIN"], prepend=os.pathsep)
+
+
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_a_trained_model_runs_in_deepmd_kit_and_lammps(recipe, labelled, box, tmp_path):
-    path, atoms = tmp_path / "model.dp", box(seed=5)
-    waterorder.train(labelled, output=path, recipe=recipe, steps=1000, fitting=(16, 16, 4), probe=False)
-    atoms.calc = waterorder.calculator(path)
-    fast = atoms.get_forces()
-
-    run(tmp_path, "dp", "convert-backend", "model.dp", "water.pb")
-
-    assert_same(in_deepmd(tmp_path, "water.pb", atoms), path, atoms)
-    assert np.sqrt(np.mean((in_lammps(tmp_path, "water.pb", atoms) - fast) ** 2)) < 1e-3
-
-    manual = (Path(__file__).parents[2] / "docs" / "deep-potential.md").read_text()
-    run(
-        tmp_path,
-        "python",
-        "-c",
-        re.search(r"```python\n([^`]*GraphDef[^`]*)```", manual)[1],
+    path, atoms = tmp_path / "water.dp", box(seed=5)
+    waterorder.train(
+        labelled, output=tmp_path / "water.pb", recipe=recipe, steps=1000, fitting=(16, 16, 4), probe=False
     )
+    atoms.calc = waterorder.calculator(path)
+
     run(tmp_path, "dp", "compress", "-i", "water.pb", "-o", "compressed.pb")
-    assert np.sqrt(np.mean((in_lammps(tmp_path, "compressed.pb", atoms) - fast) ** 2)) < 1e-3
+
+    for model in ("water.pb", "compressed.pb"):
+        assert np.sqrt(np.mean((in_lammps(tmp_path, model, atoms) - atoms.get_forces()) ** 2)) < 1e-3
+    assert_same(in_deepmd(tmp_path, "water.pb", atoms), path, atoms)
 
 
-def test_a_model_trained_by_deepmd_kit_runs_here(labelled, write_deepmd, box, tmp_path, monkeypatch):
+def test_a_model_trained_by_deepmd_kit_runs_here(labelled, write_deepmd, box, tmp_path):
     descriptor = {"type": "se_e2_a", "sel": [50, 100], "rcut": 5.5, "rcut_smth": 2.0, "axis_neuron": 4}
     settings = {
         "model": {
@@ -99,6 +95,5 @@ def test_a_model_trained_by_deepmd_kit_runs_here(labelled, write_deepmd, box, tm
 
     run(tmp_path, "dp", "train", "input.json", "--skip-neighbor-stat")
     run(tmp_path, "dp", "freeze", "-o", "model.pb")
-    monkeypatch.setenv("PATH", os.environ["DEEPMD_BIN"], prepend=os.pathsep)
 
     assert_same(in_deepmd(tmp_path, "model.pb", atoms), tmp_path / "model.pb", atoms)

@@ -18,7 +18,12 @@ from waterorder.core.errors import InputError
 @data_options.reads_labelled
 def train(
     data: data_options.Data,
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL.dp", help="The model to write.")],
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", metavar="MODEL.dp", help="The model to write. DeePMD-kit also makes a .pb or .pth file."
+        ),
+    ],
     recipe: Annotated[Literal["fast", "paper"], Option(help="The networks, loss and optimiser.")] = "fast",
     steps: Annotated[int | None, Option(min=1, max=10**9, help="[default: until the error levels off]")] = None,
     seed: options.Seed = 0,
