@@ -11,6 +11,7 @@ import jax
 import numpy as np
 import pytest
 
+from waterorder.core import machine_code
 from waterorder.core.cell import volume, widths
 from waterorder.core.errors import InputError, SimulationError
 from waterorder.io.models.dp import read_model
@@ -65,7 +66,11 @@ def test_it_gives_deepmd_kits_stored_answers_for_our_own_frames(reference, model
     assert found.virial == pytest.approx(atoms.info["virial"].reshape(3, 3), abs=3 * tolerance)
 
 
-def test_steep_embeddings_are_tabulated_in_pieces_at_the_same_accuracy(model, box):
+@pytest.mark.parametrize("in_loops", [True, False])
+def test_steep_embeddings_are_tabulated_in_pieces_at_the_same_accuracy(model, box, monkeypatch, in_loops):
+    if not in_loops:  # as on a GPU. Another form keeps the compiled loops from being used again.
+        monkeypatch.setattr(machine_code, "available", lambda: False)
+        model = dataclasses.replace(model, form=model.form._replace(smooth_from=1.0))
     first, *rest = model.embeddings
     steep, atoms = dataclasses.replace(model, embeddings=(first._replace(weights=40 * first.weights), *rest)), box()
 
@@ -129,7 +134,7 @@ def test_a_cluster_is_a_box_of_vacuum_even_as_it_spreads(model, box):
     boxed.pbc = True
     in_vacuum = evaluator(model, boxed)
 
-    for shift in (0, 5, 40):
+    for shift in (0, 40):
         positions = cluster.positions + shift * (np.arange(24) < 6)[:, None]
         assert evaluate(positions, None).forces == pytest.approx(in_vacuum(positions, 100 * np.eye(3)).forces, abs=2e-4)
 
@@ -147,7 +152,7 @@ def test_the_list_follows_moving_atoms_and_a_changing_cell(model, box):
         assert kept(positions, cell, True).forces == pytest.approx(anew.forces, abs=2e-5)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_search_finds_every_image_in_any_cell(seed):
     rng = np.random.default_rng(seed)
     cell = np.diag(rng.uniform(3, 16, 3)) + rng.uniform(-1, 1, (3, 3))

@@ -155,10 +155,16 @@ def mapped(function: Callable[..., list[Any]], arrays: Sequence[jax.Array], resu
     return call(elements, [inputs], [((results, size), inputs.dtype)])[0][:, :count]
 
 
-def call(write: Callable[..., None], inputs: Sequence[Any], outputs: Sequence[tuple[Any, Any]], parts: int = 1) -> Any:
+def call(
+    write: Callable[..., None],
+    inputs: Sequence[Any],
+    outputs: Sequence[tuple[Any, Any]],
+    parts: int = 1,
+    in_place: bool = False,
+) -> Any:
     """Run the loop that `write(kernel, *inputs, *outputs)` describes, once for each `kernel.part`, on as many cores.
 
-    An output is given as a shape and a type, and starts unset.
+    An output is given as a shape and a type, and starts unset. With `in_place` the first starts as the last input.
     """
     kernel, results = Kernel(parts), [jax.ShapeDtypeStruct(*output) for output in outputs]
     arrays = [Memory(kernel, f"%m{n}", KINDS[np.dtype(each.dtype).name]) for n, each in enumerate([*inputs, *results])]
@@ -178,7 +184,8 @@ def call(write: Callable[..., None], inputs: Sequence[Any], outputs: Sequence[tu
     with _LOADING:
         if name not in LOADED:
             load(name, _object_file(text.replace("@NAME", f"@{name}")), parts)
-    return jax.ffi.ffi_call(name, results, vmap_method="sequential")(*inputs)
+    aliases = {len(inputs) - 1: 0} if in_place else None
+    return jax.ffi.ffi_call(name, results, vmap_method="sequential", input_output_aliases=aliases)(*inputs)
 
 
 def load(name: str, code: bytes, parts: int) -> None:

@@ -106,7 +106,7 @@ class Search(NamedTuple):
         home = (place[:, 0] * grid[1] + place[:, 1]) * grid[2] + place[:, 2]
         around, image = (jnp.asarray(table)[home] for table in self._stencil())
         wrapped = wrap(positions, cell, wraps).astype(jnp.float32)
-        origins = wrapped.T[:, :, None] - _product(self.images, cell).astype(jnp.float32).T[:, image]
+        origins = wrapped.T[:, :, None] - self.shifts(cell).astype(jnp.float32).T[:, image]
 
         codes, most, crowd = [], [], []
         for span, room, slots in zip(self.spans, self.room, self.slots, strict=True):
@@ -144,9 +144,12 @@ class Search(NamedTuple):
         """x, y and z from each atom to its listed neighbours of each type. Empty slots point beyond the radius."""
         return self.vectors(self.ghosts(wrapped, cell), wrapped, codes, dtype)
 
+    def shifts(self, cell: Array) -> Float[Array, "image 3"]:
+        return _product(self.images, cell)
+
     def ghosts(self, wrapped: Array, cell: Array) -> list[Array]:
         """x, y and z of every image of every atom, in the order of the codes."""
-        rows, shifts = lax.optimization_barrier((wrapped.T, _product(self.images, cell).T))
+        rows, shifts = lax.optimization_barrier((wrapped.T, self.shifts(cell).T))
         return [each.ravel() for each in lax.optimization_barrier([rows[c] + shifts[c, :, None] for c in range(3)])]
 
     def vectors(self, ghosts: list[Array], centres: Array, codes: Sequence[Array], dtype: Any) -> list[list[Array]]:

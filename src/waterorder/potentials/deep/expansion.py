@@ -58,9 +58,9 @@ class Table(eqx.Module):
     background: Float[Any, " channel"]  # the first column with every slot empty
     sizes: tuple[int, ...] = eqx.field(static=True)
 
-    def applied(self, sums: Float[Array, "centre 4 term"]) -> Float[Array, "centre 4 channel"]:
-        radial = sums[:, 0] @ self.radial + self.background
-        return jnp.concatenate([radial[:, None], sums[:, 1:] @ self.angular], axis=1)
+    def applied(self, first: Float[Array, "centre term"], others: Float[Array, "centre 3 term"]) -> Array:
+        """From the sums of the terms to the four columns of each channel."""
+        return jnp.concatenate([(first @ self.radial + self.background)[:, None], others @ self.angular], axis=1)
 
 
 class ExpandedModel(eqx.Module):
@@ -76,7 +76,8 @@ class ExpandedModel(eqx.Module):
         for neighbour, (block, size) in enumerate(zip(pairs, table.sizes, strict=True)):
             columns = self.form.columns(block)
             blocks.append(moments(size, self.domain.to_unit(centre, neighbour, columns[0]), columns))
-        return table.applied(jnp.concatenate(blocks, axis=-1))
+        sums = jnp.concatenate(blocks, axis=-1)
+        return table.applied(sums[:, 0], sums[:, 1:])
 
 
 def factors(model: DeepModel, centre: int, neighbour: int, weights: np.ndarray, xp: Any) -> tuple[Any, Any, Any]:
@@ -104,12 +105,10 @@ def expand(model: DeepModel, domain: Domain, sizes: Sizes, xp: Any = jnp) -> Exp
     return ExpandedModel(model.form, domain, tuple(tables), model.fittings)
 
 
-def slope_squares(form: Form, weights: np.ndarray, values: Float[np.ndarray, "2 point channel"]) -> float:
-    """The squared slopes along r of `factors` times s, integrated over the sphere. s rises from point to point."""
-    grid = form.cutoff - (form.cutoff - 0.1) * np.linspace(0, 1, 4000)
-    distances = np.interp(weights, form.weight(grid), grid)
-    changes = np.diff(values * weights[:, None], axis=1) ** 2
-    return float(changes.sum(axis=(0, 2)) @ (distances[1:] ** 2 / (-np.diff(distances)).clip(1e-12)))
+def slope_squares(distances: np.ndarray, values: Float[np.ndarray, "2 point channel"]) -> float:
+    """The squared slopes along r of the radial and angular functions, integrated over the sphere."""
+    changes = np.diff(values, axis=1) ** 2
+    return float(changes.sum(axis=(0, 2)) @ (distances[1:] ** 2 / abs(np.diff(distances)).clip(1e-12)))
 
 
 def expansion_error(model: DeepModel, domain: Domain, centre: int, neighbour: int, size: int) -> float:
@@ -118,7 +117,10 @@ def expansion_error(model: DeepModel, domain: Domain, centre: int, neighbour: in
     weights, at_nodes = (domain.weights(centre, neighbour, at) for at in (x, nodes(size)))
     exact, values = (np.stack(factors(model, centre, neighbour, at, np)[:2]) for at in (weights, at_nodes))
     errors = basis(x, size) @ (interpolation(size) @ values) - exact
-    return np.sqrt(slope_squares(model.form, weights, errors) / max(slope_squares(model.form, weights, exact), 1e-300))
+    grid = np.linspace(model.form.cutoff, 0.1, 4000)
+    distances = np.interp(weights, model.form.weight(grid), grid)
+    error, whole = (slope_squares(distances, each * weights[:, None]) for each in (errors, exact))
+    return np.sqrt(error / max(whole, 1e-300))
 
 
 def sizes_needed(

@@ -1,7 +1,7 @@
 """Energies, forces and the virial from listed pairs: what training and simulation share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from waterorder.potentials.deep.model import Pairs, select, site_energies
+from waterorder.core import machine_code
+from waterorder.potentials.deep.loops import through_loops
+from waterorder.potentials.deep.model import select, site_energies
+from waterorder.potentials.deep.pieces import PiecewiseModel
 from waterorder.potentials.deep.products import descriptor
 from waterorder.potentials.deep.tabulating import Kernel
 from waterorder.potentials.search import Search
@@ -29,14 +32,19 @@ def evaluate(
     model: Kernel, search: Search, wrapped: Array, cell: Array, codes: Sequence[Array], chunk: int
 ) -> tuple[Sites, Float[Array, "3 3"]]:
     """The second result is the virial -dE/dε. Up to `chunk` centres go from positions to forces at a time."""
-    ghosts, dtype = search.ghosts(wrapped, cell), model.fittings[0].bias.dtype
+    dtype = model.fittings[0].bias.dtype
+    if isinstance(model, PiecewiseModel) and machine_code.available():
+        places = jnp.pad(jnp.concatenate([wrapped, search.shifts(cell)]), ((0, 0), (0, 1)))
+        through = partial(through_loops, model, places)
+    else:
+        through = partial(_through_arrays, model, search, search.ghosts(wrapped, cell))
     nothing = jnp.zeros((len(wrapped), 4), dtype), jnp.zeros((3, 3), dtype)  # rows of four are added as one vector
     parts, totals = [], []
     for centre, span in enumerate(search.spans):
         if not (count := span.stop - span.start):
             continue
         size = math.ceil(count / math.ceil(count / chunk))
-        take = partial(_take, model, search, ghosts, centre, partial(_rows, wrapped, codes, span, size))
+        take = partial(_take, model, through, centre, partial(_rows, wrapped, codes, span, size))
         if size == count:
             total, sites = take(nothing, span.start)
         else:
@@ -59,20 +67,32 @@ def _rows(wrapped: Array, codes: Sequence[Array], span: slice, size: int, first:
 
 
 def _take(
-    model: Kernel, search: Search, ghosts: list[Array], centre: int, rows: Any, total: tuple[Array, Array], first: Any
+    model: Kernel, through: Any, centre: int, rows: Any, total: tuple[Array, Array], first: Any
 ) -> tuple[tuple[Array, Array], Sites]:
     """Centres of one type. Their pulls on their neighbours and their virial go into the total."""
 
-    def energies(pairs: Sequence[Pairs]) -> Array:
-        features = descriptor(model.environment(centre, pairs), model.form.axis)
-        return site_energies(select(model.fittings, centre), features)
+    def energies_of(environment: Array) -> Array:
+        return site_energies(select(model.fittings, centre), descriptor(environment, model.form.axis))
 
-    # The barriers keep XLA from repeating the work on either side in every expression that uses it.
-    once = jax.lax.optimization_barrier
-    (pulls, virial), (centres, codes) = total, once(rows(first))
+    *sites, pulls, virial = through(centre, energies_of, *jax.lax.optimization_barrier(rows(first)), total[0])
+    return (pulls, total[1] + virial), Sites(*sites)
+
+
+def _through_arrays(
+    model: Kernel,
+    search: Search,
+    ghosts: list[Array],
+    centre: int,
+    energies_of: Callable[[Array], Array],
+    centres: Array,
+    codes: Sequence[Array],
+    pulls: Array,
+) -> tuple[Array, ...]:
+    """As `through_loops`, for any model and device, and differentiable for training."""
+    once = jax.lax.optimization_barrier  # or XLA repeats the work on either side in every expression that uses it
     pairs = once(search.vectors(ghosts, centres, codes, pulls.dtype))
-    values, pull_back = jax.vjp(energies, pairs)
-    gradients = once(pull_back(jnp.ones_like(values))[0])
+    energies, pull_back = jax.vjp(lambda pairs: energies_of(model.environment(centre, pairs)), pairs)
+    gradients, virial = once(pull_back(jnp.ones_like(energies))[0]), jnp.zeros((3, 3), pulls.dtype)
     for block, slopes, code in zip(pairs, gradients, codes, strict=True):
         partners = jax.lax.rem(code.clip(0).astype(jnp.uint32), jnp.uint32(len(pulls))).astype(jnp.int32)
         lanes = sum(jnp.where(np.arange(4) == axis, slope[..., None], 0) for axis, slope in enumerate(slopes))
@@ -82,4 +102,4 @@ def _take(
     squares = [x * x + y * y + z * z for x, y, z in pairs]
     counts = [jnp.sum(square < model.form.cutoff**2, axis=1, dtype=jnp.int32) for square in squares]
     columns = pushes, counts, [square.min(axis=1) for square in squares]
-    return (pulls, virial), Sites(values, *(jnp.stack(each, axis=1) for each in columns))
+    return energies, *(jnp.stack(each, axis=1) for each in columns), pulls, virial

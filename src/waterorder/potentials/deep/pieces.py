@@ -1,126 +1,110 @@
-"""Embeddings too steep for one polynomial, as long trainings leave them: a short one for each piece of the range of s.
+"""Each embedding as a short polynomial on each piece of the range of distances. That follows even the steep ones
+that long trainings leave, and costs a pair the same however many pieces there are.
 
-As in `expansion`, the sum over neighbours is taken of the terms, and the coefficients are applied once per atom.
+As in `expansion`, the sum over neighbours is taken of the terms, and the coefficients are applied once per atom. The
+polynomials include s(r), so the terms are 1, x, y and z times the powers of the place in a piece.
 """
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 from numpy.polynomial import chebyshev, polynomial
 
-from waterorder.potentials.deep.expansion import TOLERANCE, Domain, Table, factors, slope_squares
-from waterorder.potentials.deep.model import Column, DeepModel, Form, Network, Pairs
+from waterorder.potentials.deep.expansion import Table, closest, factors, slope_squares
+from waterorder.potentials.deep.model import DeepModel, Form, Network, Pairs
 
-TERMS = 8  # powers in a piece. With the four columns they fill two vectors of a CPU.
-MOST_PIECES = 128
-_NODES = chebyshev.chebpts2(TERMS)  # they include both ends, so the pieces meet
+TERMS = 8  # powers in a piece, which fill one vector of a CPU
+CELLS = 2048  # equal steps from zero to the cutoff. Pieces begin and end at those.
+TOLERANCE = 1e-4  # of the slopes, as in `expansion_error`
+_MOST_PIECES = 256  # for one type of centre
+_MULTIPLE = 4  # of their number, so that like models share compiled code
+# Each end is taken twice, so that the pieces meet with equal slopes. The others are Gauss-Jacobi nodes for such ends.
+_NODES = np.array([-1, -0.9999, -0.6947, -0.2506, 0.2506, 0.6947, 0.9999, 1])
 _INTERPOLATION = np.linalg.inv(polynomial.polyvander(_NODES, TERMS - 1))
 _CHECKS = chebyshev.chebpts2(4 * TERMS)
 
 
 class PiecewiseModel(eqx.Module):
-    """A model whose embeddings are tables, with terms that run through the pieces. It holds within `Domain.of`."""
+    """A model whose embeddings are tables, with terms that run through the pieces. It holds down to `closest`."""
 
     form: Form = eqx.field(static=True)
-    edges: tuple[tuple[Float[Any, " edge"], ...], ...]  # in s, by centre, then neighbour
+    # By centre, neighbour and cell: the piece's number, and the slope and offset that take r to -1 to 1 in it.
+    lookup: Float[Any, "type type cell 3"]
     tables: tuple[Table, ...]
     fittings: Network
 
     def environment(self, centre: int, pairs: Sequence[Pairs]) -> Float[Array, "centre 4 channel"]:
-        sums = [
-            moments(edges, self.form.columns(block)) for block, edges in zip(pairs, self.edges[centre], strict=True)
-        ]
-        return self.tables[centre].applied(jnp.concatenate(sums, axis=-1))
+        """For a GPU. A CPU takes the same sums in `loops`."""
+        table, count = self.tables[centre], len(pairs[0][0])
+        sums = jnp.zeros((count, len(table.radial) // TERMS, 4, TERMS), table.radial.dtype)
+        for (x, y, z), lookup in zip(pairs, self.lookup[centre], strict=True):
+            distance = jnp.sqrt(x * x + y * y + z * z)
+            cells = (distance * (CELLS / self.form.cutoff)).astype(jnp.int32).clip(0, CELLS - 1)
+            piece, slope, offset = lookup.T[:, cells]
+            inside = distance < self.form.cutoff
+            place = jnp.where(inside, slope * distance + offset, 0)
+            powers = jnp.stack([place**power for power in range(TERMS)], axis=-1)
+            columns = jnp.stack([jnp.ones_like(x), x, y, z], axis=-1) * inside[..., None]
+            rows = jnp.arange(count)[:, None], piece.astype(jnp.int32)
+            sums = sums.at[rows].add(columns[..., None] * powers[..., None, :])
+        sums = sums.swapaxes(1, 2).reshape(count, 4, -1)
+        return table.applied(sums[:, 0], sums[:, 1:])
 
 
 class _Piece(NamedTuple):
     error: float  # the sum of squares, as `slope_squares` has it
     size: float  # the same of the function itself
-    low: float
-    high: float
+    neighbour: int
+    low: int  # in cells
+    high: int
     coefficients: Float[np.ndarray, "2 term channel"]  # radial and angular
 
 
-def in_pieces(model: DeepModel, domain: Domain) -> PiecewiseModel | None:
+def in_pieces(model: DeepModel) -> PiecewiseModel | None:
     """A float64 model in as few pieces as stand in for it, or None if it is too rough."""
-    edges, tables = [], []
-    for centre in range(len(model.mean)):
-        rows = [_pieces(model, centre, neighbour, top) for neighbour, top in enumerate(domain.largest[centre])]
-        if not all(rows):
+    types, tables = range(len(model.mean)), []
+    lookup = np.zeros((len(types), len(types), CELLS, 3))
+    for centre in types:
+        if not (pieces := _pieces(model, centre)):
             return None
-        edges.append(tuple(np.array([0, *(piece.high for piece in row)]) for row in rows))
-        radial, angular = np.concatenate([piece.coefficients for row in rows for piece in row], axis=1)
-        empty = [factors(model, centre, neighbour, np.ones(1), np)[2] for neighbour in range(len(rows))]
-        tables.append(Table(radial, angular, np.dot(model.form.sel, empty), tuple(TERMS * len(row) for row in rows)))
-    return PiecewiseModel(model.form, tuple(edges), tuple(tables), model.fittings)
+        for number, (_, _, neighbour, low, high, _) in reversed([*enumerate(pieces)]):  # the first reaches down to zero
+            entry = number, 2 * CELLS / model.form.cutoff / (high - low), (low + high) / (low - high)
+            lookup[centre, neighbour, :high] = entry
+        radial, angular = np.concatenate([piece.coefficients for piece in pieces], axis=1)
+        empty = [factors(model, centre, neighbour, np.ones(1), np)[2] for neighbour in types]
+        tables.append(Table(radial, angular, np.dot(model.form.sel, empty), ()))
+    return PiecewiseModel(model.form, lookup, tuple(tables), model.fittings)
 
 
-def _pieces(model: DeepModel, centre: int, neighbour: int, largest: float) -> list[_Piece]:
-    """Halve the worst piece until the whole is good enough."""
-
-    def fitted(low: float, high: float) -> _Piece:
-        at_nodes, weights = ((low + (high - low) * (x + 1) / 2).clip(1e-7) for x in (_NODES, _CHECKS))
-        values, exact = (np.stack(factors(model, centre, neighbour, at, np)[:2]) for at in (at_nodes, weights))
-        errors = polynomial.polyvander(_CHECKS, TERMS - 1) @ (coefficients := _INTERPOLATION @ values) - exact
-        error, size = (slope_squares(model.form, weights, each) for each in (errors, exact))
-        return _Piece(error, size, low, high, coefficients)
-
-    pieces = [fitted(0, largest)]
-    while sum(piece.error for piece in pieces) > TOLERANCE**2 * sum(piece.size for piece in pieces):
-        if len(pieces) == MOST_PIECES:
-            return []
-        place = max(range(len(pieces)), key=lambda place: pieces[place].error)
-        low, high = pieces[place].low, pieces[place].high
-        pieces[place : place + 1] = fitted(low, (low + high) / 2), fitted((low + high) / 2, high)
-    return pieces
-
-
-def _located(edges: Array, weight: Column) -> tuple[Array, Column, Column]:
-    """For each slot: its row among (centre, piece), its place in the piece from -1 to 1, and the slope of that in s."""
-    piece = sum((weight > edge).astype(jnp.int32) for edge in edges[1:-1]) + jnp.zeros(weight.shape, jnp.int32)
-    low, high = (
-        ends.at[piece].get(mode="promise_in_bounds", wrap_negative_indices=False) for ends in (edges, edges[1:])
-    )
-    row = piece + (len(edges) - 1) * jnp.arange(len(weight), dtype=jnp.int32)[:, None]
-    return jax.lax.optimization_barrier((row, (2 * weight - low - high) / (high - low), 2 / (high - low)))
+def _pieces(model: DeepModel, centre: int) -> list[_Piece]:
+    """Halve the worst piece until each embedding is good enough."""
+    form = model.form
+    starts = (closest(form.elements)[centre] * CELLS / form.cutoff).astype(int)
+    pieces = [_fitted(model, centre, neighbour, start, CELLS) for neighbour, start in enumerate(starts)]
+    while len(pieces) <= _MOST_PIECES:
+        errors, sizes, neighbours, *_ = map(np.array, zip(*(piece[:3] for piece in pieces), strict=True))
+        shares = errors / np.bincount(neighbours, sizes).clip(1e-300)[neighbours]
+        if np.bincount(neighbours, shares).max() < TOLERANCE**2 and not len(pieces) % _MULTIPLE:
+            return pieces
+        _, _, neighbour, low, high, _ = pieces[worst := shares.argmax()]
+        if (middle := (low + high) // 2) == low:
+            break
+        pieces[worst : worst + 1] = (
+            _fitted(model, centre, neighbour, *ends) for ends in ((low, middle), (middle, high))
+        )
+    return []
 
 
-@jax.custom_vjp
-def moments(edges: Array, columns: list[Column]) -> Float[Array, "centre column term"]:
-    """Each column times each power, summed over the slots that lie in each piece."""
-    return _forward(edges, columns)[0]
-
-
-def _forward(edges: Array, columns: list[Column]) -> tuple[Array, Any]:
-    columns = jax.lax.optimization_barrier(columns)
-    row, t, slope = _located(edges, columns[0])
-    lanes, square = np.arange(4 * TERMS), (t * t)[..., None]
-    terms = sum(jnp.where(lanes // TERMS == place, column[..., None], 0) for place, column in enumerate(columns))
-    for bit, power in enumerate((t[..., None], square, square * square)):
-        terms = terms * jnp.where(lanes >> bit & 1, power, 1)
-    sums = jnp.zeros((len(t) * (len(edges) - 1), len(lanes)), t.dtype)
-    sums = sums.at[row].add(terms, mode="promise_in_bounds", wrap_negative_indices=False)
-    return sums.reshape(len(t), -1, 4, TERMS).swapaxes(1, 2).reshape(len(t), 4, -1), (row, t, slope, columns)
-
-
-def _backward(saved: Any, change: Array) -> tuple[None, list[Column]]:
-    row, t, slope, columns = saved
-    flat = jax.lax.optimization_barrier(change.reshape(len(t), 4, -1, TERMS).swapaxes(1, 2).ravel())
-    values, through_t = [], 0
-    for place, column in enumerate(columns):
-        value = derivative = jnp.zeros_like(t)
-        for power in reversed(range(TERMS)):
-            index = row * (4 * TERMS) + (place * TERMS + power)
-            coefficient = flat.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            value, derivative = value * t + coefficient, derivative * t + value
-        values.append(value)
-        through_t += column * derivative
-    return None, jax.lax.optimization_barrier([values[0] + slope * through_t, *values[1:]])
-
-
-moments.defvjp(_forward, _backward)
+def _fitted(model: DeepModel, centre: int, neighbour: int, low: int, high: int) -> _Piece:
+    distances = (low + (high - low) * (np.append(_NODES, _CHECKS) + 1) / 2) * model.form.cutoff / CELLS
+    weights = model.form.weight(distances).clip(1e-30)
+    lengths = np.stack([np.ones_like(distances), distances])[..., None]  # of the first column, and of the three others
+    exact = np.stack(factors(model, centre, neighbour, weights, np)[:2]) * weights[:, None]
+    coefficients = _INTERPOLATION @ (exact / lengths)[:, :TERMS]
+    errors = polynomial.polyvander(_CHECKS, TERMS - 1) @ coefficients * lengths[:, TERMS:] - exact[:, TERMS:]
+    error, size = (slope_squares(distances[TERMS:], each) for each in (errors, exact[:, TERMS:]))
+    return _Piece(error, size, neighbour, low, high, coefficients)

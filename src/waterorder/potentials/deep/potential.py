@@ -13,6 +13,7 @@ from jaxtyping import Array, Int, Scalar
 from waterorder.core.cell import volume, widths
 from waterorder.core.compiling import renewed
 from waterorder.core.errors import InputError
+from waterorder.core.machine_code import available
 from waterorder.potentials.contract import Cell, Field, Positions, Potential, Status
 from waterorder.potentials.deep.expansion import closest
 from waterorder.potentials.deep.forces import evaluate
@@ -104,7 +105,7 @@ def build(
         raise InputError("A position is not a finite number.")
     search, nearest = _fitted(counts, form.cutoff + SKIN, np.asarray(positions)[order], cell, _SHRINKAGE)
     with jax.enable_x64():
-        kernel = single_precision(model, nearest) if precision == "single" else jax.device_put(model)
+        kernel = single_precision(model, nearest, available()) if precision == "single" else jax.device_put(model)
         return DeepPotential(kernel, jnp.asarray(order), jnp.asarray(np.dot(counts, model.offsets)), search)
 
 

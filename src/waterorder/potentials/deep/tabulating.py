@@ -12,10 +12,13 @@ Kernel = DeepModel | ExpandedModel | PiecewiseModel
 _LONGEST = 96  # terms of one polynomial. Beyond, pieces are faster.
 
 
-def single_precision(model: DeepModel, nearest: Float[np.ndarray, "type type"]) -> Kernel:
-    """A float64 model in float32: tabulated, unless that would not hold for atoms as near to each other as these."""
+def single_precision(model: DeepModel, nearest: Float[np.ndarray, "type type"], loops: bool = False) -> Kernel:
+    """A float64 model in float32: tabulated, unless that would not hold for atoms as near to each other as these.
+
+    Where `loops` will run it, pieces are always the faster.
+    """
     domain, kernel = Domain.of(model.form), None
     if (nearest > closest(model.form.elements)).all():
-        sizes = sizes_needed(model, domain, most=_LONGEST)
-        kernel = expand(model, domain, sizes, np) if sizes else in_pieces(model, domain)
+        sizes = None if loops else sizes_needed(model, domain, most=_LONGEST)
+        kernel = expand(model, domain, sizes, np) if sizes else in_pieces(model)
     return jax.device_put(jax.tree.map(lambda array: np.asarray(array, np.float32), kernel or model))
