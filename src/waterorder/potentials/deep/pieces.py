@@ -14,12 +14,12 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.polynomial import chebyshev, polynomial
 
-from waterorder.potentials.deep.expansion import Table, closest, factors, slope_squares
+from waterorder.potentials.deep.expansion import TOLERANCE, Table, closest, factors, slope_squares
 from waterorder.potentials.deep.model import DeepModel, Form, Network, Pairs
 
 TERMS = 8  # powers in a piece, which fill one vector of a CPU
 CELLS = 2048  # equal steps from zero to the cutoff. Pieces begin and end at those.
-TOLERANCE = 1e-4  # of the slopes, as in `expansion_error`
+_FEWEST_PIECES = 12  # for each embedding, on average. So few cost little, and make a smooth model nearly exact.
 _MOST_PIECES = 256  # for one type of centre
 _MULTIPLE = 4  # of their number, so that like models share compiled code
 # Each end is taken twice, so that the pieces meet with equal slopes. The others are Gauss-Jacobi nodes for such ends.
@@ -88,7 +88,8 @@ def _pieces(model: DeepModel, centre: int) -> list[_Piece]:
     while len(pieces) <= _MOST_PIECES:
         errors, sizes, neighbours, *_ = map(np.array, zip(*(piece[:3] for piece in pieces), strict=True))
         shares = errors / np.bincount(neighbours, sizes).clip(1e-300)[neighbours]
-        if np.bincount(neighbours, shares).max() < TOLERANCE**2 and not len(pieces) % _MULTIPLE:
+        is_enough = len(pieces) >= _FEWEST_PIECES * len(starts) and not len(pieces) % _MULTIPLE
+        if is_enough and np.bincount(neighbours, shares).max() < TOLERANCE**2:
             return pieces
         _, _, neighbour, low, high, _ = pieces[worst := shares.argmax()]
         if (middle := (low + high) // 2) == low:
