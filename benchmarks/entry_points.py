@@ -1,11 +1,8 @@
-"""The same work through Python, the command and the workflow, in wall time on one core with warm caches."""
+"""The same work through Python, the command and the workflow, in CPU time on one core with warm caches."""
 
-from waterorder.core.runtime import configure
-
-configure(threads=1)
+from kernels import cpu_seconds  # isort: skip (it sets the threads, so it comes first)
 
 import subprocess
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,9 +18,9 @@ SHARD = "results/descriptors/thermal/T300/0000.nc"
 
 
 def seconds(function, *arguments) -> float:
-    start = time.perf_counter()
+    start = cpu_seconds()
     function(*arguments)
-    return time.perf_counter() - start
+    return cpu_seconds() - start
 
 
 class Folder:

@@ -3,13 +3,11 @@
 python benchmarks/gromacs.py [MOLECULES ...]     multiples of 128; with none, only the quenches
 """
 
-from kernels import ROOM, liquid, milliseconds_per_step  # isort: skip (it sets the threads, so it comes first)
+from kernels import ROOM, cpu_seconds, liquid, milliseconds_per_step  # isort: skip (it sets the threads, so it comes first)
 
 import re
-import resource
 import subprocess
 import sys
-import time
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -79,11 +77,6 @@ def heading(*columns: str) -> str:
     return f"\n| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|"
 
 
-def cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
-
-
 def errors_table() -> None:
     """Against our double precision, which the tests hold to independent lattice sums."""
     print(heading("TIP4P/2005 molecules", "force error (meV/Å rms): MD", "quench", "GROMACS", "GROMACS, tight"))
@@ -113,7 +106,7 @@ def steps_table(sizes: list[int]) -> None:
             start = model, ours.frame()["coordinates"], cell
             usual, tight = (Gromacs(*start, heat | {"dt": timestep / 1000} | extra) for extra in ({}, TIGHT))
             steppers = {"ours": ours.advance, "usual": usual.run, "tight": tight.run, "idle": usual.idle}
-            ms = milliseconds_per_step(steppers, max(50, 200_000 // molecules), cpu_seconds, rounds=3)
+            ms = milliseconds_per_step(steppers, max(100, 200_000 // molecules), rounds=3)
             peers = (
                 f"{ms[name] - ms['idle']:.2f} | {ms['ours'] / (ms[name] - ms['idle']):.2f} |"
                 for name in ("usual", "tight")
@@ -124,14 +117,17 @@ def steps_table(sizes: list[int]) -> None:
 def quench_table() -> None:
     """GROMACS refuses its other minimisers for rigid water. It takes every fourth frame."""
     frames = load_water(FILES / "T260.xtc", topology=FILES / "conf.gro")
-    print(heading("216 molecules, 260 K", "ms per quench", "force calls", "largest force left (meV/Å)"))
+    print(
+        heading("216 molecules, 260 K", "ms per quench", "force calls", "largest force left (meV/Å)", "LSI > 0.13 Å²")
+    )
     for method in ("lbfgs", "cg"):
         waterorder.quench(frames.isel(frame=[0, 1]), potential="tip4p2005", method=method, tolerance=1000, threads=1)
         start = cpu_seconds()
         minima = waterorder.quench(frames, potential="tip4p2005", method=method, threads=1)
         calls = minima["evaluations"].values.mean()
         cost, left = 1000 * (cpu_seconds() - start) / frames.sizes["frame"], 1000 * minima["max_force"].values
-        print(f"| {method} | {cost:.0f} | {calls:.0f} | {left.min():.1f} to {left.max():.1f} |")
+        share = (waterorder.describe(minima, "lsi", threads=1)["lsi"].values > 0.13).mean()
+        print(f"| {method} | {cost:.0f} | {calls:.0f} | {left.min():.1f} to {left.max():.1f} | {share:.3f} |")
     rows = []
     steep = {"integrator": "steep", "emtol": 0.05 / KJ_PER_MOL, "emstep": 0.001, "nstlist": 1}
     for positions, cell in zip(frames["coordinates"].values[::4], frames["cell"].values[::4], strict=True):
@@ -140,7 +136,7 @@ def quench_table() -> None:
         calls, force = re.search(r"(?s)in (\d+) steps.*Maximum force\s*=\s*(\S+)", log).groups()
         rows.append((1000 * np.diff(times, 2)[0], int(calls), 100 * KJ_PER_MOL * float(force)))
     cost, calls, left = np.transpose(rows)
-    print(f"| GROMACS steep | {cost.mean():.0f} | {calls.mean():.0f} | {left.min():.1f} to {left.max():.1f} |")
+    print(f"| GROMACS steep | {cost.mean():.0f} | {calls.mean():.0f} | {left.min():.1f} to {left.max():.1f} | |")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ python benchmarks/kernels.py [MOLECULES ...]     multiples of 128; on one core, 
 """
 
 import os
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ import jax
 import numpy as np
 
 from waterorder.core import units
+from waterorder.core.system import by_molecule
 from waterorder.dynamics.integrators import NoseHooverChain
 from waterorder.dynamics.simulation import Simulation
 from waterorder.dynamics.start import start_box
@@ -27,13 +29,13 @@ ROOM = 300.0
 
 
 def liquid(molecules: int) -> tuple[np.ndarray, np.ndarray]:
-    """The equilibrated box, doubled along one axis after another until it is large enough."""
+    """The equilibrated box, doubled along one axis after another until it is large enough, and shuffled as by a run."""
     positions, cell = start_box(128, 1.001, ROOM, np.random.default_rng(0))
     while len(positions) < 3 * molecules:
         axis = np.argmin(np.diag(cell))
         positions = np.concatenate([positions, positions + cell[axis]])
         cell[axis] *= 2
-    return positions, cell
+    return np.random.default_rng(0).permutation(by_molecule(positions)).reshape(-1, 3), cell
 
 
 def started(model: str, positions: np.ndarray, cell: np.ndarray, kelvin: float = ROOM) -> Simulation:
@@ -43,12 +45,16 @@ def started(model: str, positions: np.ndarray, cell: np.ndarray, kelvin: float =
     return simulation
 
 
-def milliseconds_per_step(
-    steppers: dict[str, Callable[[int], None]],
-    steps: int,
-    clock: Callable[[], float] = time.perf_counter,
-    rounds: int = 5,
-) -> dict[str, float]:
+def cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def clock() -> float:
+    return cpu_seconds() if jax.default_backend() == "cpu" else time.perf_counter()
+
+
+def milliseconds_per_step(steppers: dict[str, Callable[[int], None]], steps: int, rounds: int = 5) -> dict[str, float]:
     """The median of some rounds, in which the programs take turns. One more round before them compiles."""
     times: dict[str, list[float]] = {name: [] for name in steppers}
     for _ in range(rounds + 1):
@@ -68,7 +74,7 @@ def steps_table(sizes: list[int]) -> None:
             from openmm_peer import stepper
 
             steppers["OpenMM q-TIP4P/F"] = stepper(positions, cell)
-        times = milliseconds_per_step(steppers, max(50, 64_000 // molecules))
+        times = milliseconds_per_step(steppers, max(20, 32_000 // molecules), rounds=3)
         for name, value in times.items():
             ratio = value / times.get("OpenMM q-TIP4P/F", np.nan)
             print(f"| {len(positions) // 3} | {name} | {value:.2f} | {ratio:.2f} |", flush=True)
@@ -81,9 +87,9 @@ def quench_table() -> None:
     snapshots = np.concatenate([chunk["coordinates"] for chunk in simulation.record(60 * 100, 100)])
     for method, frames in (("lbfgs", snapshots), ("cg", snapshots[::6])):
         quench(simulation.potential, positions, cell, method, max_evaluations=1)
-        start = time.perf_counter()
+        start = clock()
         calls = [quench(simulation.potential, frame, cell, method).evaluations for frame in frames]
-        cost, error = 1000 * (time.perf_counter() - start) / len(frames), np.std(calls) / np.sqrt(len(calls) - 1)
+        cost, error = 1000 * (clock() - start) / len(frames), np.std(calls) / np.sqrt(len(calls) - 1)
         print(f"| {method} | {len(frames)} | {np.mean(calls):.0f} ± {error:.0f} | {cost:.0f} |", flush=True)
 
 

@@ -70,6 +70,15 @@ def test_an_openmm_system_is_the_same_as_an_object_and_as_a_file(rigid, hexamer,
     assert system.getNumConstraints() == 18
 
 
+def test_amber_water_without_a_bond_between_its_hydrogens_is_rigid_if_its_model_is(rigid, tmp_path):
+    """ParmEd converted the file from GROMACS's TIP3P."""
+    text, system = (rigid / "hexamer.prmtop").read_text(), System.water(6)
+    (other := tmp_path / "other.prmtop").write_text(text.replace("7.59869910E+00", "7.70000000E+00"))
+
+    assert named(rigid / "hexamer.prmtop").constrained(system).geometry == pytest.approx((0.9572, 104.52))
+    assert named(other).constrained(system).geometry is None
+
+
 def test_a_tip5p_dimer_relaxes_to_the_published_minimum(rigid, hexamer):
     """Mahoney and Jorgensen, J. Chem. Phys. 112, 8910, give -6.78 kcal/mol."""
     minimum = waterorder.quench(hexamer[:6], cell="none", potential=rigid / "tip5p.top", tolerance=0.5)

@@ -26,6 +26,7 @@ from waterorder.potentials.terms import Forces
 from waterorder.potentials.van_der_waals import VanDerWaals
 
 _LEAST_SHARE = 192  # molecules that are worth a core of their own
+_MOST_PARTS = 8  # each has a whole mesh, and all must lie within reach of a 32-bit index
 BOND_RANGE = (0.5, 2.0)  # Å; outside it a monomer surface means nothing
 
 
@@ -79,7 +80,7 @@ class FourSite(Potential):
         if self.periodic is None:
             return self
         coarser = self.accuracy == ACCURACY["single"] and not self.model.polarizability
-        parts = self.parts and max(1, min(runtime.threads(), self.periodic.molecules // _LEAST_SHARE))
+        parts = self.parts and max(1, min(runtime.threads(), self.periodic.molecules // _LEAST_SHARE, _MOST_PARTS))
         return self._resized(DYNAMICS if coarser else self.accuracy, cell, parts, 0)
 
     def enlarged(self, positions: np.ndarray, cell: np.ndarray | None) -> "FourSite":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from waterorder.core.errors import InputError
 from waterorder.potentials.description import Description, Precision
+from waterorder.potentials.rigid_models import RIGID_MODELS
 
 if TYPE_CHECKING:
     import numpy as np
@@ -85,7 +87,7 @@ def _model(name: str, source: Any, system: System, cell: np.ndarray | None, prec
             return copy.deepcopy(source)
         text = Path(source).read_text(encoding="utf-8", errors="replace")
         if text.startswith("%VERSION"):  # Amber's topologies are often called .top too
-            return _amber(source, box, options)
+            return _amber(source, system, box, options)
         if not source.endswith(".xml"):
             return _gromacs(Path(source), system, box, options)
         if "<ForceField" in text:
@@ -127,13 +129,27 @@ def _gromacs(path: Path, system: System, box: np.ndarray | None, options: dict[s
         return app.GromacsTopFile(str(whole), periodicBoxVectors=box).createSystem(rigidWater=False, **options)
 
 
-def _amber(path: str, box: np.ndarray | None, options: dict[str, Any]) -> Any:
-    """Amber marks rigid water by a bond between its hydrogens."""
-    from openmm import app
+def _amber(path: str, system: System, box: np.ndarray | None, options: dict[str, Any]) -> Any:
+    """Amber marks rigid water by a bond between its hydrogens. ParmEd leaves that out, so we know the models too."""
+    from openmm import app, unit
 
-    file = app.AmberPrmtopFile(path, periodicBoxVectors=box)
-    rigid = any(a.element == b.element == app.element.hydrogen for a, b in file.topology.bonds())
-    return file.createSystem(rigidWater=rigid, **options)
+    from waterorder.potentials.openmm_engine import Match
+
+    model = app.AmberPrmtopFile(path, periodicBoxVectors=box).createSystem(rigidWater=False, **options)
+    forces = {type(force).__name__: force for force in model.getForces()}
+    bonds = map(forces["HarmonicBondForce"].getBondParameters, range(forces["HarmonicBondForce"].getNumBonds()))
+    lengths = {frozenset((a, b)): length / unit.angstrom for a, b, length, _ in bonds}
+    for o, a, b in system.waters(Match(path, model, system).particles[:, None])[..., 0].tolist():
+        bond = lengths[frozenset((o, a))]
+        charge = forces["NonbondedForce"].getParticleParameters(a)[0] / unit.elementary_charge
+        known = (
+            m.geometry for m in RIGID_MODELS.values() if math.dist((m.geometry.bond, m.charge), (bond, charge)) < 5e-4
+        )
+        spans = (2 * bond * math.sin(math.radians(geometry.angle / 2)) for geometry in known)
+        if span := lengths.get(frozenset((a, b))) or next(spans, None):
+            for first, second, length in ((o, a, bond), (o, b, bond), (a, b, span)):
+                model.addConstraint(first, second, length * unit.angstrom)
+    return model
 
 
 def _from_templates(path: str, system: System, box: np.ndarray | None, options: dict[str, Any]) -> Any:
