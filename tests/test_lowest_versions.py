@@ -12,7 +12,7 @@ COMMANDS = (
     "simulate --potential qtip4pf --molecules 16 --temperature 300 --steps 200 -o md.nc",
     "quench md.nc -o minima.extxyz",
     "describe minima.extxyz --plot order.png -o order.csv",
-    "classify md.nc -o p_ld.nc",
+    "classify md.nc --potential ttm3f -o p_ld.nc",
     "observe md.nc -o observed.csv",
     f"evaluate {ROOT}/tests/reference/formats/1/potential.dp {ROOT}/tests/reference/formats/1/labelled.nc",
     f"run local_order --configfile {ROOT}/tests/workflow/tiny.yaml",
