@@ -1,6 +1,8 @@
 """Which frames repeat earlier ones: the overlaps that restarts leave, and files that were joined twice."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -79,7 +81,7 @@ class Repeats:
         clocks, last = self._clocks, len(self._clocks) - 1
         slack = 2 * SINGLE_PRECISION * abs(clock[0])
         twin = max(bisect_right(clocks, (clock[0] + slack, clock[1])) - 1, 0)
-        distance, move = _distance(sketch, self._sketches[twin], cell), self._move(twin, cell)
+        distance, move = _distance(sketch, self._sketches[twin], cell), min(self._moves(twin, cell))
         if clock <= self._previous or not self._overlap:
             self._anew = twin == 0 or (self._anew and self._previous < clock)
             again = abs(clock[0] - clocks[twin][0]) <= slack and clock[1] == clocks[twin][1]
@@ -93,19 +95,25 @@ class Repeats:
         start = max(len(self._clocks) - _RECENT, 0)
         offsets = abs(_nearest(self._sketches[start : len(self._clocks), 0] - sketch[0], cell)).max(axis=1)
         twin = start + int(offsets.argmin())
-        return offsets.min() < _ROUNDING and _distance(sketch, self._sketches[twin], cell) < _ALIKE * self._move(
-            twin, cell
-        )
+        if offsets.min() >= _ROUNDING or len(self._clocks) < 2:
+            return False
+        distance = _distance(sketch, self._sketches[twin], cell)
+        return all(distance < _ALIKE * move for move in self._moves(twin, cell))
 
-    def _move(self, index: int, cell: np.ndarray | None) -> float:
-        """How far atoms move between the frames around this one. The least of three, since one may be a join."""
+    def _moves(self, index: int, cell: np.ndarray | None) -> Iterator[float]:
+        """How far atoms move between the frames around this one. The least counts, since one may be a join."""
         near = self._sketches[max(index - 2, 0) : min(index + 2, len(self._clocks))]
-        return min((_distance(one, other, cell) for one, other in pairwise(near)), default=0.0)
+        return (_distance(one, other, cell) for one, other in pairwise(near))
+
+
+@lru_cache(maxsize=1)
+def _inverse(cell: bytes) -> np.ndarray:
+    return np.linalg.inv(np.frombuffer(cell).reshape(3, 3))
 
 
 def _nearest(moves: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
-    return moves if cell is None else moves - np.rint(moves @ np.linalg.inv(cell)) @ cell
+    return moves if cell is None else moves - np.rint(moves @ _inverse(cell.astype(float).tobytes())) @ cell
 
 
 def _distance(one: np.ndarray, other: np.ndarray, cell: np.ndarray | None) -> float:
-    return float(np.sqrt(np.mean(_nearest(one - other, cell) ** 2)))
+    return float(np.linalg.norm(_nearest(one - other, cell))) / one.size**0.5
