@@ -86,7 +86,10 @@ def test_states_are_named_by_what_their_entry_gives():
 def test_a_run_of_no_given_length_is_longer_when_cold_and_one_of_a_given_length_is_sampled_as_in_the_paper():
     given = Plan(load({"md": {"production_ps": 15}}))
 
-    assert Plan(load({})).runs == {"240": (1400, 50), "300": (500, 50), "360": (300, 50)}
+    assert Plan(load({})).runs == {"240": (1200, 500), "300": (1200, 50), "360": (600, 50)}
+    assert Plan(load({"md": {"snapshot_spacing_fs": 25}})).runs["240"] == (1500, 25)
+    assert Plan(load({"md": {"equilibration_ps": 1.2}})).md["240"].equilibration_ps == 1.5
+    assert set(Plan(load({"md": {"beads": 8}})).runs.values()) == {(300, 50)}
     assert set(given.runs.values()) == {(600, 25)}
     assert given.md_task("240", "production", "0000").timestep_fs == 0.5
 
@@ -118,9 +121,18 @@ def test_blocks_hold_every_snapshot_once_and_in_order(block, segment):
 @pytest.mark.parametrize(("spacing", "windows"), [(25, {0, 100, 250}), (100, {0, 250}), (1000, {0})])
 def test_the_default_cells_keep_the_windows_that_the_runs_resolve(spacing, windows):
     md = {"snapshot_spacing_fs": spacing, "equilibration_ps": 0, "production_ps": 100}
-    cells = Plan(load({"md": md})).settings.classify.cells
+    jobs = OrderPlan(Plan(load({"md": md}))).classifiers
 
-    assert {window for group in cells for window in group.window_fs} == windows
+    assert {cell.window_fs for cells in jobs.values() for cell in cells} == windows
+
+
+def test_a_window_is_left_out_only_where_the_frames_are_too_far_apart_for_it():
+    cells = [{"model": "network", "scope": "per_temperature", "window_fs": 100}]
+    jobs = OrderPlan(Plan(load({"classify": {"cells": cells}}))).classifiers
+
+    assert set(jobs) == {"baselines", "T300/network_A_100fs", "T360/network_A_100fs"}
+    with pytest.raises(InputError, match="window of 100 fs"):
+        Plan(load({"classify": {"cells": cells}, "temperatures_k": [240]}))
 
 
 @pytest.mark.parametrize(

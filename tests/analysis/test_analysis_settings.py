@@ -12,13 +12,13 @@ BASE = {"model": "svm", "features": "A", "scope": ["pooled", "per_temperature"],
 
 
 def jobs(temperatures=("240", "300"), **settings):
-    settings = ClassifySettings(**settings)
-    return {name: settings.job_settings(cells) for name, cells in settings.jobs(temperatures).items()}
+    settings, spacings = ClassifySettings(**settings), dict.fromkeys(temperatures, 25)
+    return {name: settings.job_settings(cells) for name, cells in settings.jobs(spacings).items()}
 
 
 @pytest.mark.parametrize("grouped", [True, False])
 def test_the_default_cells_are_the_papers(grouped):
-    cells = [cell for job in ClassifySettings(group_cells=grouped).jobs(["300"]).values() for cell in job]
+    cells = [cell for job in ClassifySettings(group_cells=grouped).jobs({"300": 25}).values() for cell in job]
     models, labels = ("svm", "network"), ("instantaneous", "averaged")
     assert sorted(cells) == sorted(
         [Trial(model, name, kind, "pooled") for model in models for name in "ABCDE" for kind in ("inherent", "thermal")]
@@ -52,7 +52,7 @@ def test_an_averaged_label_needs_a_window():
 @pytest.mark.parametrize(("run", "message"), [((400, 100.0), "window of 100 fs holds only"), ((50, 25.0), "too few")])
 def test_runs_that_cannot_serve_the_cells_are_refused(run, message):
     with pytest.raises(InputError, match=f"state 360.*{message}"):
-        ClassifySettings().check_runs({"300": (400, 25.0), "360": run})
+        ClassifySettings(cells=[{"window_fs": [100, 250]}]).check_runs({"300": (400, 25.0), "360": run})
 
 
 def test_no_cells_mean_no_jobs():

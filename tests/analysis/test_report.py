@@ -42,7 +42,7 @@ def report(tmp_path, task_for, monkeypatch):
     def make(runs, states, cells):
         files, task = shard(tmp_path, runs) | {"accuracies": [], "predictions": []}, task_for(states)
         settings = ClassifySettings(cells=cells, **task.splitting, svm={"training_samples": 300})
-        for number, job in enumerate(settings.jobs(list(runs)).values()):
+        for number, job in enumerate(settings.jobs(dict.fromkeys(runs, 25)).values()):
             files["accuracies"].append(tmp_path / f"job{number}.nc")
             results = evaluate(Shards(files), list(runs), threshold=0.13, seed=0, **settings.job_settings(job))
             write_dataset(results, files["accuracies"][-1], {})

@@ -96,34 +96,39 @@ class ClassifySettings(Section):
             raise ValueError("validation_fraction and test_fraction must together be 0.9 at most")
         return self
 
-    def resolved_by(self, spacing_fs: float) -> Self:
-        """The same cells, less those whose window is too short for frames so far apart."""
-        groups = [
-            group.model_copy(update={"window_fs": windows})
-            for group in self.cells
-            if (windows := [window for window in group.window_fs if not 0 < window < 2 * spacing_fs])
+    def trials(self, spacings: Mapping[str, float]) -> list[Trial]:
+        """The cells, given the fs between each state's frames.
+
+        A state leaves out the windows that it cannot resolve, if they are the default ones or another state has them.
+        """
+        finest = 0 if self.cells == ClassifySettings().cells else min(spacings.values(), default=0)
+        return [
+            cell
+            for cell in sorted({cell for group in self.cells for cell in group.cells(list(spacings))})
+            if not (cell.window_fs and 2 * finest <= cell.window_fs < 2 * spacings.get(cell.scope, 0))
         ]
-        return self.model_copy(update={"cells": groups})
 
     def check_runs(self, runs: Mapping[str, tuple[int, float]]) -> None:
         """Refuse cells that the runs cannot serve. `runs` maps each state to (frames, their spacing in fs)."""
-        windows = {0.0} | {window for group in self.cells for window in group.window_fs}
-        for (state, (frames, spacing_fs)), window in product(runs.items(), sorted(windows, reverse=True)):
-            try:
-                stretches(frames, spacing_fs, window, self.gap_fs, self.validation_fraction, self.test_fraction)
-            except InputError as error:
-                hint = " Windows are the window_fs of classify.cells, whose default has 100 and 250." if window else ""
-                raise InputError(f"classify: in the state {state}, {error}{hint}") from None
+        cells = self.trials({state: spacing_fs for state, (_, spacing_fs) in runs.items()})
+        for state, (frames, spacing_fs) in runs.items():
+            windows = {0.0} | {cell.window_fs for cell in cells if cell.scope in (state, POOLED)}
+            for window in sorted(windows, reverse=True):
+                try:
+                    stretches(frames, spacing_fs, window, self.gap_fs, self.validation_fraction, self.test_fraction)
+                except InputError as error:
+                    hint = " Windows are the window_fs of classify.cells, whose default has 100 and 250." * bool(window)
+                    raise InputError(f"classify: in the state {state}, {error}{hint}") from None
 
-    def jobs(self, states: Sequence[str]) -> dict[str, list[Trial]]:
+    def jobs(self, spacings: Mapping[str, float]) -> dict[str, list[Trial]]:
         """The cells of each job, by its name. A new model, set, window or state never joins an existing job."""
         jobs: dict[str, list[Trial]] = {}
-        for cell in sorted({cell for group in self.cells for cell in group.cells(states)}):
+        for cell in self.trials(spacings):
             scope = f"T{cell.scope}" if cell.scope[0].isdigit() else cell.scope
             name = f"{scope}/{cell.model}_{cell.features}_{cell.window_fs:.15g}fs"
             jobs.setdefault(name if self.group_cells else f"{name}_{cell.input}_{cell.label}", []).append(cell)
         baselines = [Trial(model, "none", "thermal", POOLED) for model in BASELINES]
-        baselines += [Trial("thermal_lsi", "none", "thermal", scope) for scope in sorted(states)]
+        baselines += [Trial("thermal_lsi", "none", "thermal", scope) for scope in sorted(spacings)]
         return jobs | {"baselines": baselines} if jobs else {}
 
     def splitting(self) -> dict[str, float]:

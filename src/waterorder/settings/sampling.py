@@ -10,14 +10,17 @@ from waterorder.core import limits, units
 from waterorder.core.errors import InputError
 from waterorder.dynamics.run import NewBox, Run, check_run, usual_timestep
 from waterorder.io.models.naming import is_file, named
+from waterorder.potentials.registry import BUILT_IN
 from waterorder.settings.messages import with_keys
 from waterorder.settings.section import Section
 
 METHOD_NAMES = {"lbfgs": "L-BFGS", "cg": "conjugate gradient", "steepest": "steepest descent"}
 TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
 _PAPER_DENSITY = 1.001  # g/cm³
-# Below each temperature, the time in which 128 TTM3-F molecules give errors and a test for two peaks.
-_USUAL_PS = ((270.0, 70.0), (330.0, 25.0), (math.inf, 15.0))
+# Below each temperature: the ps in which 128 TTM3-F molecules give errors and verdicts, and the fs between snapshots.
+_USUAL_RUNS = ((250.0, 600.0, 500.0), (290.0, 225.0, 250.0), (330.0, 60.0, 50.0), (math.inf, 30.0, 50.0))
+_COSTLY_RUN = (15.0, 50.0)  # of path integrals, and of any potential that is not built in
+_MOST_USUAL_SNAPSHOTS = 1500
 _HEAVIER = (units.OXYGEN_MASS + 2 * units.DEUTERIUM_MASS) / (units.OXYGEN_MASS + 2 * units.HYDROGEN_MASS)
 
 
@@ -86,18 +89,27 @@ class MdSettings(Section):
     def resolved(self, potential: Any, kelvin: float) -> Self:
         """With no key left to the potential or the temperature."""
         fields = self.integration(potential)
-        spacing = self.snapshot_spacing_fs or (50.0 if _rigid(potential) or not self.production_ps else 25.0)
-        usual = next(length for below, length in _USUAL_PS if kelvin < below)
-        length = self.production_ps or math.ceil(round(1000 * usual / spacing, 6)) * spacing / 1000
+        cheap = self.beads == 1 and potential not in TRAINED_POTENTIALS and named(potential).name in BUILT_IN
+        usual, spacing = next(run[1:] for run in _USUAL_RUNS if kelvin < run[0]) if cheap else _COSTLY_RUN
+        spacing = self.snapshot_spacing_fs or ((50.0 if _rigid(potential) else 25.0) if self.production_ps else spacing)
+
+        def whole_spacings(picoseconds: float) -> float:
+            return math.ceil(round(1000 * picoseconds / spacing, 6)) * spacing / 1000
+
+        length = self.production_ps or whole_spacings(min(usual, _MOST_USUAL_SNAPSHOTS * spacing / 1000))
+        settling = self.equilibration_ps
+        if not (self.production_ps or self.snapshot_spacing_fs):
+            settling = whole_spacings(settling)
         for key, value, unit in (
             ("snapshot_spacing_fs", spacing, fields["timestep_fs"]),
-            ("equilibration_ps", self.equilibration_ps, spacing / 1000),
+            ("equilibration_ps", settling, spacing / 1000),
             ("production_ps", length, spacing / 1000),
         ):
             if not math.isclose(value / unit, round(value / unit)):
                 part, whole = "time steps" if key.endswith("fs") else "snapshot spacings", math.ceil(value / unit)
                 raise InputError(f"md: {key} must be a whole number of {part}. Try {whole * unit:g}.")
-        return self.model_copy(update=fields | {"snapshot_spacing_fs": spacing, "production_ps": length})
+        fields |= {"snapshot_spacing_fs": spacing, "equilibration_ps": settling, "production_ps": length}
+        return self.model_copy(update=fields)
 
     @property
     def spacing(self) -> float:

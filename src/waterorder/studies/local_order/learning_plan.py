@@ -26,7 +26,7 @@ class TransferRun(NamedTuple):
 class OrderPlan:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.settings, transfer = plan, plan.settings, plan.settings.transfer
-        self.classifiers = self.settings.classify.jobs(list(plan.states))
+        self.classifiers = self.settings.classify.jobs({name: plan.runs[name][1] for name in plan.states})
         self.models = list(dict.fromkeys(self.settings.order_parameter.models))
         self.transfer_runs = {
             f"{potential_word(system.potential)}_{system.molecules}_T{state_name(kelvin)}": TransferRun(

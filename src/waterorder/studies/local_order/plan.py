@@ -13,7 +13,6 @@ from waterorder.pipeline import costs
 from waterorder.pipeline.ledger import checksum
 from waterorder.pipeline.stages import VERSIONS
 from waterorder.settings import Settings
-from waterorder.settings.classifiers import ClassifySettings
 from waterorder.settings.sampling import TRAINED_POTENTIALS, Check, MdSettings
 from waterorder.settings.state import State, TrajectorySettings
 from waterorder.studies.local_order.inputs import Survey, check_potential, potential_checksums, surveyed
@@ -72,9 +71,6 @@ class Plan:
             )
             self._add(state, len(range(*found.chosen)), found.spacing_fs, found.molecules)
         self.states = {state.name: state for state in sorted(self.states.values(), key=State.order)}
-        if settings.classify.cells == ClassifySettings().cells:
-            coarsest = max(spacing for _, spacing in self.runs.values())
-            settings = settings.model_copy(update={"classify": settings.classify.resolved_by(coarsest)})
         self.settings = settings
         if settings.classify.cells or settings.order_parameter.models:
             settings.classify.check_runs(self.runs)

@@ -22,6 +22,8 @@ def write(view: View) -> None:
     chapter, table = view.chapter, view["accuracy"]
     _limits(view, table)
     if table["accuracy"].isna().all():
+        for name in ("fig06_accuracy_by_temperature", "fig09_time_averaging"):
+            chapter.figure(name, None, "")  # removes that of an earlier config
         return
     chapter.heading("Can a classifier tell the class without the quench?")
     chapter.text(

@@ -72,8 +72,8 @@ def write(view: View) -> None:
     main = table.dropna(subset="n_lsi").drop_duplicates("state")
     if len(short := main[main["n_lsi_error"].isna()]):
         chapter.warn(
-            f"There are no error bars {view.at(short['state'])}, and values there may be far from the long-run ones. "
-            f"The local structure changes so slowly that errors need runs of {length(short['needed_ps'])}."
+            f"The local structure changes so slowly that error bars need {view.lengths(short)}. Values without one "
+            "may be far from the long-run ones."
         )
     if len(other := main[main["other_model"]]):
         chapter.warn(

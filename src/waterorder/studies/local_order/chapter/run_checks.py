@@ -83,7 +83,7 @@ def _equilibration(view: View, table: pd.DataFrame) -> None:
         columns,
         "Checks of equilibrium. Energies are potential energies per water molecule. A drift is the change from start "
         "to end along a fitted line, and draws a warning when noise would give it less than once in a hundred. The "
-        "correlation time is that of a molecule's class or of the inherent energy, whichever is longer, and a short "
+        "correlation time is that of the LD share or of the inherent energy, whichever is longer, and a short "
         "run underestimates it. Label memory is the correlation of a class with itself "
         f"{view.task.splitting['gap_fs']:g} fs later, or one frame later if that is longer.",
     )

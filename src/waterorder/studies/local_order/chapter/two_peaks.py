@@ -8,7 +8,7 @@ from waterorder.descriptors.shell import LSI_CUTOFF
 from waterorder.pipeline.page import panels
 from waterorder.pipeline.wording import MISSING, listing, shown
 from waterorder.studies.local_order.analysis.peaks import DISTINCT, FIXED, INHERENT, MADE_BY_CUTOFF, SINGLE, THERMAL
-from waterorder.studies.local_order.chapter.view import GUIDE, LSI_RANGE, View, legend, length, name_the_dashes
+from waterorder.studies.local_order.chapter.view import GUIDE, LSI_RANGE, View, legend, name_the_dashes
 from waterorder.two_state.bimodality import LEVEL, TOO_SHORT, TWO_PEAKS, WEAK_DIP
 
 _SENTENCES = {
@@ -17,7 +17,7 @@ _SENTENCES = {
     "show two distinct kinds of water.",
     WEAK_DIP: "A dip between the two kinds {} could still be noise, which a longer run would settle.",
     SINGLE: "No second peak stands out from noise {}.",
-    TOO_SHORT: "The run is too short to test for two distinct kinds {}.",
+    TOO_SHORT: "There are too few data to test for two distinct kinds {}.",
 }
 
 
@@ -55,9 +55,9 @@ def write(view: View) -> None:
     )
     _definitions(view, curves)
     _tests(view, view["bimodality"])
-    if inherent["window_fs"].any():
-        figure, axes = panels(1, len(view.examples), sharey=True)
-        for state, axis in zip(view.examples, axes[0], strict=True):
+    if averaged := [state for state in view.examples if inherent.loc[inherent["state"] == state, "window_fs"].any()]:
+        figure, axes = panels(1, len(averaged), sharey=True)
+        for state, axis in zip(averaged, axes[0], strict=True):
             for window, curve in inherent[inherent["state"] == state].groupby("window_fs"):
                 style = (
                     {"label": f"Mean over {window:g} fs"} if window else {"label": "Single frames", "color": "black"}
@@ -68,7 +68,7 @@ def write(view: View) -> None:
             axis.label_outer()
     chapter.figure(
         "fig13_averaged_lsi",
-        legend(figure) if inherent["window_fs"].any() else None,
+        legend(figure) if averaged else None,
         "The inherent LSI of single frames, and its mean over time. Kinds that outlast the mean would keep their "
         "peaks." + view.paper("This is the paper's Figure 13."),
     )
@@ -127,7 +127,7 @@ def _tests(view: View, table: pd.DataFrame) -> None:
                 f"{listing(f'{value} meV with {cutoff:g} Å' for value, cutoff in values)}, {view.at([state])}."
             )
     if len(short := view["kinds"].query("verdict == @TOO_SHORT")):
-        view.chapter.limit(f"The test for two kinds {view.at(short['state'])} needs {length(short['needed_ps'])}.")
+        view.chapter.limit(f"The test for two kinds needs {view.lengths(short)}.")
 
 
 def _p_value(value: float) -> str:

@@ -51,6 +51,12 @@ class View:
         lead = "at" if all(title[0].isdigit() for title in titles) else "in the run" + "s" * (len(titles) > 1)
         return f"{lead} {listing(f'({title})' if ',' in title else title for title in titles)}"
 
+    def lengths(self, rows: pd.DataFrame) -> str:
+        """What each state needs: "at least 240 ps at 240 K and at least 29 ps at 300 K"."""
+        if len(rows) > _MOST_LISTED:
+            return f"{length(rows['needed_ps'])} in the slowest of {len(rows)} states"
+        return listing(f"{length([row.needed_ps])} {self.at([row.state])}" for row in rows.itertuples())
+
     def table(self, rows: pd.DataFrame, columns: Mapping[str, Any], caption: str, folded: bool = False) -> None:
         """Show columns of text beside the state of each row."""
         display = pd.DataFrame({"State": rows["state"].map(self.titles)} | dict(columns))
