@@ -31,7 +31,7 @@ classify:
     patience: 10
 
 order_parameter:
-  models: [trees, graph]  # this graph network is the shipped one
+  models: [trees, graph]
   trees: {leaves: [31, 127], learning_rate: 0.1, max_trees: 600}
   graph: {layers: 8, epochs: 15}
 
