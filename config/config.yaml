@@ -15,8 +15,8 @@ md:
   beads: 1
   heavy: false
   equilibration_ps: 2.5  # enough only because 128 TTM3-F molecules start from an equilibrated box
-  production_ps: null  # long enough for errors: 600 at 240 K, 60 at 300 K and 30 at 360 K
-  snapshot_spacing_fs: null  # 50, or more when cold; the paper's 25 for a flexible model if production_ps is given
+  production_ps: null  # 120 below 330 K, and else 45
+  snapshot_spacing_fs: null  # 100 below 330 K, and else 50; the paper's 25 for a flexible model if production_ps is given
   segment_snapshots: 300  # per MD job
 
 # States to simulate. An entry stands for every combination of its values:

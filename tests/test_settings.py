@@ -86,9 +86,9 @@ def test_states_are_named_by_what_their_entry_gives():
 def test_a_run_of_no_given_length_is_longer_when_cold_and_one_of_a_given_length_is_sampled_as_in_the_paper():
     given = Plan(load({"md": {"production_ps": 15}}))
 
-    assert Plan(load({})).runs == {"240": (1200, 500), "300": (1200, 50), "360": (600, 50)}
+    assert Plan(load({})).runs == {"240": (1200, 100), "300": (1200, 100), "360": (900, 50)}
     assert Plan(load({"md": {"snapshot_spacing_fs": 25}})).runs["240"] == (1500, 25)
-    assert Plan(load({"md": {"equilibration_ps": 1.2}})).md["240"].equilibration_ps == 1.5
+    assert Plan(load({"md": {"equilibration_ps": 1.25}})).md["240"].equilibration_ps == 1.3
     assert set(Plan(load({"md": {"beads": 8}})).runs.values()) == {(300, 50)}
     assert set(given.runs.values()) == {(600, 25)}
     assert given.md_task("240", "production", "0000").timestep_fs == 0.5
@@ -130,7 +130,7 @@ def test_a_window_is_left_out_only_where_the_frames_are_too_far_apart_for_it():
     cells = [{"model": "network", "scope": "per_temperature", "window_fs": 100}]
     jobs = OrderPlan(Plan(load({"classify": {"cells": cells}}))).classifiers
 
-    assert set(jobs) == {"baselines", "T300/network_A_100fs", "T360/network_A_100fs"}
+    assert set(jobs) == {"baselines", "T360/network_A_100fs"}
     with pytest.raises(InputError, match="window of 100 fs"):
         Plan(load({"classify": {"cells": cells}, "temperatures_k": [240]}))
 

@@ -17,8 +17,9 @@ from waterorder.settings.section import Section
 METHOD_NAMES = {"lbfgs": "L-BFGS", "cg": "conjugate gradient", "steepest": "steepest descent"}
 TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
 _PAPER_DENSITY = 1.001  # g/cm³
-# Below each temperature: the ps in which 128 TTM3-F molecules give errors and verdicts, and the fs between snapshots.
-_USUAL_RUNS = ((250.0, 600.0, 500.0), (290.0, 225.0, 250.0), (330.0, 60.0, 50.0), (math.inf, 30.0, 50.0))
+# Below each temperature: the ps of a run, and the fs between snapshots. The test for two peaks in 128 TTM3-F molecules
+# needs 24 ps at 360 K and 81 ps at 300 K. Its 720 ps at 240 K are too many for the quick preset.
+_USUAL_RUNS = ((330.0, 120.0, 100.0), (math.inf, 45.0, 50.0))
 _COSTLY_RUN = (15.0, 50.0)  # of path integrals, and of any potential that is not built in
 _MOST_USUAL_SNAPSHOTS = 1500
 _HEAVIER = (units.OXYGEN_MASS + 2 * units.DEUTERIUM_MASS) / (units.OXYGEN_MASS + 2 * units.HYDROGEN_MASS)
