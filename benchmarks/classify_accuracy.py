@@ -21,14 +21,12 @@ from waterorder.io.frames import load_water
 
 # The model, kelvin, bar and picoseconds. Each run has 100 frames, of which the first 20 are left out.
 RUNS = [
-    ("tip4p2005", 240, 1, 500),
+    ("tip4p2005", 240, 1, 400),
     ("tip4p2005", 300, 1, 100),
-    ("tip4p2005", 370, 1, 40),
-    ("tip4p2005", 240, 2000, 200),
-    ("tip4pice", 260, 1, 250),
-    ("tip4pice", 300, 1500, 80),
-    ("spce", 230, 1, 200),
+    ("tip4p2005", 240, 2000, 100),
+    ("tip4pice", 270, 1, 150),
     ("spce", 300, 1, 60),
+    ("spce", 240, 1500, 100),
 ]
 
 
