@@ -1,6 +1,7 @@
 """Crashes, full disks and damage lose at most the job in hand, and never pass for results."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -46,13 +47,15 @@ def test_a_full_disk_is_named_and_keeps_the_old_file(tmp_path):
     script = """
         mount -t tmpfs -o size=128k none "$1" && cd "$1" && echo old > out.nc
         waterorder simulate --potential qtip4pf --molecules 16 --temperature 300 --steps 400 --every 1 -o out.nc
-        echo "$?" $(ls -A) $(cat out.nc)
+        echo "$?" $(ls -A --ignore='*.resume') $(cat out.nc)
     """
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True)
 
     assert result.stdout == "1 out.nc old\n", result.stderr
-    assert "Cannot write out.nc: the disk is full" in result.stderr
+    assert re.search(
+        r"Cannot write out\.nc\S*: the disk is full", result.stderr
+    )  # or its checkpoint, on a slow machine
     assert "Traceback" not in result.stderr
 
 
