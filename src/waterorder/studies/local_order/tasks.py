@@ -95,7 +95,7 @@ class BlockTask(Task):
 
     ranges: list[str]  # START:STOP:STEP, for each file
     origins: dict[str, Origin] = {}  # of those that are imported
-    supplied: ImportTask | None = Field(None, exclude=True)  # how to read them from the user's file instead
+    supplied: ImportTask | None = Field(default=None, exclude=True)  # how to read them from the user's file instead
 
 
 class QuenchTask(BlockTask):

@@ -68,7 +68,8 @@ def _carry_out(segments: Sequence[Segment], potential: Any) -> None:
                 for chunk, simulation in zip(taken, simulations, strict=True):
                     chunk.append(simulation.frame())
             for append, simulation, chunk in zip(writers, simulations, taken, strict=True):
-                append(chunk_of(simulation, chunk))
+                if (made := chunk_of(simulation, chunk)) is not None:
+                    append(made)
     for simulation, restart, recorded in zip(simulations, restarts, settings, strict=True):
         write_arrays(simulation.checkpoint(), restart, recorded)
 
