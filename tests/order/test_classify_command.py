@@ -111,15 +111,25 @@ def test_missing_hydrogens_hide_no_other_warning(liquid, reference):
 
 
 def test_the_command_warns_on_standard_error_and_in_its_file(reference, tmp_path):
-    result = command(reference / "descriptors/ice_Ih.extxyz", "-o", tmp_path / "p.csv")
+    result = command(reference / "descriptors/ice_Ih.extxyz", "--potential", "tip4pice", "-o", tmp_path / "p.csv")
 
     assert result.returncode == 0
     assert "outside the model's training domain: they are ice" in result.stderr
     assert (pd.read_csv(tmp_path / "p.csv")["domain"] == "ice").mean() > 0.95
 
 
-def test_the_shipped_model_is_small():
-    assert SHIPPED.stat().st_size < 2_000_000
+def test_the_shipped_models_are_small():
+    assert {"ttm3f", "qtip4pf", "tip4p2005", "tip4pice", "spce"} <= set(MODELS)
+    assert sum(path.stat().st_size for path in MODELS.values()) < 2_000_000
+
+
+def test_frames_of_gromacs_get_the_share_of_an_independent_minimiser(reference):
+    found = waterorder.predict(
+        reference / "rigid/T260.xtc", topology=reference / "rigid/conf.gro", potential="tip4p2005"
+    )
+
+    assert (found["domain"] == "inside").all()
+    assert found["p_ld"].mean() == pytest.approx(0.336, abs=0.02)
 
 
 @pytest.mark.parametrize(
