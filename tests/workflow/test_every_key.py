@@ -110,7 +110,7 @@ def changed(config, key, annotation):
     section = config
     for parent in parents:
         section = section[parent]
-    old = section[name]
+    old = section.get(name)  # an ignored key is not written out
     for section[name] in candidates(key, old, annotation):
         try:
             Plan(load(config))
