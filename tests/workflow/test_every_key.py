@@ -48,6 +48,7 @@ CONTEXTS = {
 # Other values for keys that are neither numbers nor choices, by the end of the key.
 OTHERS = {
     "potential": "qtip4pf",
+    "systems.0.potential": "ttm3f",
     "calculator": "qtip4pf",
     "name": "other",
     "force_unit": "hartree/bohr",
