@@ -21,6 +21,7 @@ from waterorder.studies.local_order.jobs.pairing import Paths, frames_of
 
 _LEAST_RELAXATION = 0.01  # Å rms: the rounding of a text file
 _SAME_SPACING = 0.02  # relative
+_CLOSEST_FRAMES = 0.25  # fs. Times that are closer are in ps, as ASE copies them from NetCDF into extended xyz.
 _FOLLOWED = 256  # molecules, at most, by which minima are matched to frames
 _KEPT = ("coordinates", "cell", "numbers", "masses", "is_water", "source_index")
 
@@ -131,7 +132,8 @@ def _spacing(entry: TrajectorySettings, scalars: xr.Dataset) -> float:
             f"the frames of {entry.path} are {steps.min():g} fs apart in one part and {steps.max():g} fs in another. "
             "Give each part an entry of its own, with `frames`."
         )
-    if given and not math.isclose(given, stated, rel_tol=_SAME_SPACING):
+    in_ps = given and stated < _CLOSEST_FRAMES and math.isclose(given, 1000 * stated, rel_tol=_SAME_SPACING)
+    if given and not in_ps and not math.isclose(given, stated, rel_tol=_SAME_SPACING):
         raise InputError(
             f"`frame_spacing_fs` is {entry.frame_spacing_fs:g}, but {entry.path} says that its frames are "
             f"{stated / entry.stride:g} fs apart. Leave the key out, or add `file_times=false` if the file is wrong."
