@@ -49,6 +49,7 @@ CONTEXTS = {
 OTHERS = {
     "potential": "qtip4pf",
     "systems.0.potential": "ttm3f",
+    "study.seeds": 2,
     "calculator": "qtip4pf",
     "name": "other",
     "force_unit": "hartree/bohr",
