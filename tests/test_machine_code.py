@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
@@ -68,6 +69,10 @@ def test_columns_list_each_pair_once_in_any_cell_and_survive_any_input():
         assert not listed(centres, cell / 10, radius)[1]
         assert not listed(centres, cell * np.nan, radius)[1]
         assert listed(centres * np.nan, cell, radius)[0] == 0
+
+
+def test_equinox_marks_an_absent_field_as_executables_py_assumes():
+    assert type(eqx._module._flatten.MISSING).__name__ == "_Missing"
 
 
 def test_damaged_code_is_made_again(tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
-"""The two private interfaces that the descriptors use for speed. A failure here names what a new version changed."""
+"""The private interfaces that the descriptors use for speed. A failure here names what a new version changed."""
 
+import numba
 import numpy as np
 import pytest
+from numba.core.caching import NullCache
 
 from waterorder.core.loops import helper, kernel
 from waterorder.descriptors.voronoi import _tessellate
@@ -23,3 +25,7 @@ def test_numba_compiles_helpers_without_its_runtime():
 
     with pytest.raises(Exception, match="NRT"):  # if it compiles, numba ignores `_nrt`: see core/loops.py
         kernel(lambda: allocating())()
+
+
+def test_numba_keeps_a_function_s_cache_where_loops_py_replaces_it():
+    assert isinstance(numba.njit(lambda: 0)._cache, NullCache), "see core/loops.py"
