@@ -1,11 +1,12 @@
 """Force fields through OpenMM, and ASE calculators, as potentials."""
 
+import subprocess
+
 import ase.io
 import numpy as np
 import pytest
 from ase.calculators.calculator import Calculator
 from ase.calculators.lj import LennardJones
-from ase.calculators.mixing import SumCalculator
 from scipy.spatial.transform import Rotation
 
 import waterorder
@@ -127,12 +128,14 @@ def test_a_topology_that_does_not_fit_is_refused(rigid, tmp_path, old, new, mess
         waterorder.quench(rigid / "salt.gro", potential=edited(rigid / "salt.top", tmp_path, old, new))
 
 
-def test_a_calculator_finds_the_published_minimum_with_atoms_in_any_order(hexamer):
-    wrapped = SumCalculator([waterorder.calculator("qtip4pf")])  # so that it is not recognised as ours
+def test_a_calculator_that_uses_jax_finds_the_published_minimum_with_atoms_in_any_order(hexamer, tmp_path):
+    (tmp_path / "jax.yaml").write_text("calculator: waterorder:calculator\narguments: {potential: qtip4pf}\n")
+    ase.io.write(tmp_path / "in.xyz", hexamer[np.argsort(hexamer.numbers)], format="xyz")
+    command = "waterorder quench in.xyz --cell none --potential jax.yaml --tolerance 0.5 --threads 1 -o out.extxyz"
 
-    minimum = waterorder.quench(hexamer[np.argsort(hexamer.numbers)], cell="none", potential=wrapped, tolerance=0.5)
+    subprocess.run(command.split(), cwd=tmp_path, check=True, timeout=300)
 
-    assert float(minimum["energy"][0]) * 23.060548 == pytest.approx(-50.6475, abs=1e-3)
+    assert ase.io.read(tmp_path / "out.extxyz").get_potential_energy() * 23.060548 == pytest.approx(-50.6475, abs=1e-3)
 
 
 def test_a_calculator_is_the_same_as_an_object_a_mapping_and_a_file(hexamer, tmp_path):

@@ -52,8 +52,12 @@ def test_an_output_that_was_changed_or_has_other_settings_is_not_extended(tmp_pa
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_command_goes_on_to_the_same_bits(tmp_path, stop):
-    words = ["waterorder", "simulate", "--threads=1", "--steps=1000000000", "-o", "md.nc"]
-    with subprocess.Popen([*words, *(f"--{key}={value}" for key, value in RUN.items())], cwd=tmp_path) as process:
+    words = ["waterorder", "simulate", "--threads=1", "--steps=3000000", "-o", "md.nc"]
+    words += [f"--{key}={value}" for key, value in RUN.items()]
+    # A shell's background jobs ignore SIGINT, and pass that on.
+    with subprocess.Popen(
+        words, cwd=tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         while not (saved := list(tmp_path.glob("*.resume/state.nc"))) and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(stop)

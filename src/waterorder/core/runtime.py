@@ -34,6 +34,15 @@ def threads() -> int:
     return int(os.environ.get("PJRT_NPROC") or available_cores())
 
 
+def allow_nested_jax() -> None:
+    """A call back into Python may hold JAX's only thread, for which a calculator that uses JAX would wait for ever.
+
+    So a command or a job gives JAX a second one. That takes effect if JAX has not yet computed anything.
+    """
+    if own_since and threads() == 1:
+        os.environ["PJRT_NPROC"] = "2"
+
+
 def cache_home() -> Path:
     """The user's cache folder. If that cannot be written, a temporary one takes its place for this process."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

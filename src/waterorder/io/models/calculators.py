@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from waterorder.core import runtime
 from waterorder.core.errors import InputError
 from waterorder.potentials.description import Description
 
@@ -29,6 +30,7 @@ def from_object(calculator: Any) -> Description:
 def from_mapping(recipe: Any, path: str | None = None) -> Description:
     if not isinstance(recipe, Mapping) or not {"calculator"} <= recipe.keys() <= {"calculator", "arguments"}:
         raise InputError(f"{path or 'A calculator'} must have the key 'calculator', and may have 'arguments'.")
+    runtime.allow_nested_jax()
     maker, arguments = recipe["calculator"], recipe.get("arguments") or {}
     name = path or f"{maker}({json.dumps(arguments, sort_keys=True, default=str)})"
     return _description(name, cache(partial(started, maker, arguments)), (*_files(path), *_files(arguments)))
