@@ -8,8 +8,8 @@ from scipy.special import expit
 
 import waterorder
 from waterorder.classify.graph import learning
-from waterorder.classify.graph.inputs import graph_of
 from waterorder.classify.graph.learning import train
+from waterorder.classify.graph.neighbourhoods import graph_of
 from waterorder.classify.graph.network import predict_graphs, read_out, relax
 from waterorder.classify.shipped import MODELS
 from waterorder.core.compiling import compiled

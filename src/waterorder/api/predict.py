@@ -13,7 +13,7 @@ from waterorder.api.molecule_delivery import delivered
 from waterorder.api.per_molecule import Analysis, Job, Watcher
 from waterorder.classify import domain
 from waterorder.classify.graph.card import Model
-from waterorder.classify.graph.inputs import Graph, graph_of
+from waterorder.classify.graph.neighbourhoods import Graph, graph_of
 from waterorder.classify.shipped import MODELS
 from waterorder.core.errors import InputError
 from waterorder.descriptors import Frame

@@ -21,7 +21,7 @@ from jax.lax import optimization_barrier as barrier
 from jaxtyping import Array, Float
 
 from waterorder.classify.graph.card import OUTPUTS, VECTORS, Model
-from waterorder.classify.graph.inputs import REACH, Graph, joined
+from waterorder.classify.graph.neighbourhoods import REACH, Graph, joined
 from waterorder.core.compiling import compiled
 
 REPEATS = 2  # of each layer, with the same weights

@@ -14,7 +14,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Scalar
 
-from waterorder.classify.graph.inputs import REACH, Graph, graph_of, joined, orientation
+from waterorder.classify.graph.neighbourhoods import REACH, Graph, graph_of, joined, orientation
 from waterorder.classify.graph.network import State, Weights, dot, read_out, relax, take
 from waterorder.classify.graph.runs import QuenchedRun
 from waterorder.classify.labels import LD, UNKNOWN

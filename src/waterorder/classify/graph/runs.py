@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from waterorder.classify.graph.card import Model
-from waterorder.classify.graph.inputs import Graph, graph_of
+from waterorder.classify.graph.neighbourhoods import Graph, graph_of
 from waterorder.classify.graph.network import predict_graphs
 from waterorder.classify.labels import classes
 from waterorder.classify.predictions import pack

@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from waterorder.core import machine_code
-from waterorder.potentials.deep.loops import through_loops
 from waterorder.potentials.deep.model import select, site_energies
+from waterorder.potentials.deep.pair_loops import through_loops
 from waterorder.potentials.deep.pieces import PiecewiseModel
 from waterorder.potentials.deep.products import descriptor
 from waterorder.potentials.deep.tabulating import Kernel
