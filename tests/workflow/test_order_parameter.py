@@ -14,7 +14,7 @@ CONFIG = {
     "temperatures_k": [260],
     "block_snapshots": 120,
     "md": {"molecules": 32, "production_ps": 3, "segment_snapshots": 120},
-    "quench": {"check_snapshots": 4},
+    "quench": {"check_snapshots": 4, "steepest_snapshots": 1},
     "classify": {"cells": []},
     "order_parameter": {
         "models": ["trees", "graph", "shipped"],
