@@ -54,7 +54,8 @@ def frames_of(minima: np.ndarray, thermal: Paths, timed: range | None = None) ->
         )
     frames = range(offset, offset + stride * count, stride)
     rms = thermal.relaxation(np.array(frames), minima)
-    if rms.max() > FARTHEST_RELAXATION:
+    # One rearrangement weighs more among few molecules.
+    if rms.max() > FARTHEST_RELAXATION * (1 + 2 / np.sqrt(minima.shape[1])):
         raise InputError(f"in minimum {rms.argmax()} {_too_far(rms.max())}")
     return frames
 
