@@ -166,9 +166,9 @@ def _along(slices: Slices, centred: bool, numbers: Numbers, frame: Described, fo
 def _around(shells: Shells, kinds: Sequence[str], numbers: Numbers, frame: Described, found: Found) -> Terms:
     with found.frame.blamed():
         atoms = {kind: found.frame.positions[found.others_called(kind)] for kind in kinds}
-    everyone, pairs = np.concatenate(list(atoms.values())), shells.pairs(found.oxygens, found.cell, atoms)
-    terms = _means(shells.of(found.oxygens, found.cell, everyone), shells.size, numbers, frame)
-    terms["density"] = sum(pairs.values()) * _mass(found), len(everyone) * shells.volumes
+    places, pairs = shells.around(found.oxygens, found.cell, atoms)
+    terms = _means(places, shells.size, numbers, frame)
+    terms["density"] = sum(pairs.values()) * _mass(found), sum(map(len, atoms.values())) * shells.volumes
     for kind, counts in pairs.items():
         ideal = shells.ideal(len(atoms[kind]) * len(found.oxygens), frame.cell if all(frame.periodic) else None)
         terms[f"g_{kind}"] = counts * ideal.astype(bool), ideal

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from waterorder.core.cell import inverse, volume, widths
-from waterorder.neighbours import compact_cell, nearest, within
+from waterorder.neighbours import compact_cell, within
 
 
 class Slices(NamedTuple):
@@ -30,16 +30,18 @@ class Shells(NamedTuple):
     width: float
     size: int
 
-    def of(self, oxygens: np.ndarray, cell: np.ndarray | None, atoms: np.ndarray) -> np.ndarray:
-        """Each molecule's shell around the nearest of the atoms, or `size` if it lies beyond the last."""
-        return np.minimum(nearest(oxygens, cell, 1, atoms).distance[:, 0] // self.width, self.size).astype(int)
-
-    def pairs(
+    def around(
         self, oxygens: np.ndarray, cell: np.ndarray | None, kinds: Mapping[str, np.ndarray]
-    ) -> dict[str, np.ndarray]:
-        """How many oxygens lie in each shell, summed over the atoms of each kind."""
-        found = {name: within(atoms, cell, self.size * self.width, oxygens).distance for name, atoms in kinds.items()}
-        return {name: self.counted((distance // self.width).astype(int)) for name, distance in found.items()}
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Each molecule's shell around the nearest of the atoms, or `size` if it lies beyond the last.
+
+        And how many oxygens lie in each shell, summed over the atoms of each kind.
+        """
+        pairs = within(np.concatenate(list(kinds.values())), cell, self.size * self.width, oxygens)
+        places, innermost = (pairs.distance / self.width).astype(int), np.full(len(oxygens), self.size)
+        np.minimum.at(innermost, pairs.index, places)
+        ends = pairs.start[np.cumsum([len(atoms) for atoms in kinds.values()])]
+        return innermost, dict(zip(kinds, map(self.counted, np.split(places, ends[:-1])), strict=True))
 
     def counted(self, places: np.ndarray) -> np.ndarray:
         return np.bincount(places, minlength=self.size)[: self.size]

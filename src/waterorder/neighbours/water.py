@@ -74,10 +74,9 @@ def find_water(positions: np.ndarray, numbers: np.ndarray, cell: np.ndarray | No
     rest = np.flatnonzero(left)
     next_to_other, is_site = np.zeros(len(atoms), bool), np.zeros(len(rest), bool)
     if len(rest):
-        gap = _gaps(positions, rest, atoms[:, 0], cell)
+        gap, near, beside = _gaps(positions, rest, atoms[:, 0], cell)
         is_site = _sites(numbers[rest], gap, len(atoms))
-        if len(close := rest[~is_site & (gap < SOLUTE_RANGE)]):
-            next_to_other[within(positions[close], cell, SOLUTE_RANGE, whole[:, 0]).index] = True
+        next_to_other[beside[~is_site[near]]] = True
     return Water(atoms, whole, rest[is_site], rest[~is_site], next_to_other, counts)
 
 
@@ -166,16 +165,23 @@ def _check_contacts(molecules: np.ndarray, cell: np.ndarray | None) -> None:
         raise InputError(f"two water oxygens are only {distance.min():.2f} Å apart, an impossible contact. {_CHECK}")
 
 
-def _gaps(positions: np.ndarray, rest: np.ndarray, oxygens: np.ndarray, cell: np.ndarray | None) -> np.ndarray:
-    """From each of the `rest` to the nearest oxygen. A virtual site follows its own, and needs no search."""
+def _gaps(
+    positions: np.ndarray, rest: np.ndarray, oxygens: np.ndarray, cell: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From each of the `rest` to the nearest oxygen within SOLUTE_RANGE, and the places in both of such pairs.
+
+    A virtual site follows its own oxygen. It needs no search, and is in no pair.
+    """
     owners = oxygens[np.searchsorted(oxygens, rest) - 1]
     vectors = np.take(positions, rest, axis=0) - np.take(positions, owners, axis=0)
     if cell is not None:
         vectors -= np.rint(vectors @ inverse(cell)) @ cell
     gap = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    if (far := gap > _CLOSEST["O-O"] / 2).any():
-        gap[far] = nearest(positions[rest[far]], cell, 1, positions[oxygens]).distance[:, 0]
-    return gap
+    if not len(far := np.flatnonzero(gap > _CLOSEST["O-O"] / 2)):
+        return gap, far, far
+    pairs, gap[far] = within(positions[rest[far]], cell, SOLUTE_RANGE, positions[oxygens]), np.inf
+    np.minimum.at(gap, far[pairs.centre], pairs.distance)
+    return gap, far[pairs.centre], pairs.index
 
 
 def _sites(numbers: np.ndarray, gap: np.ndarray, molecules: int) -> np.ndarray:

@@ -67,7 +67,7 @@ class Trajectory:
         frames: list[Frame] = []
         total = 0
         with suppress(InputError):
-            for _ in self._selected():
+            for _ in islice(self._selected(), 1 if count == 1 else None):
                 total += 1
         wanted = set(np.linspace(0, total - 1, min(count, total)).round().astype(int).tolist())
         for place, (index, record) in enumerate(islice(self._selected(), total)):
