@@ -44,14 +44,14 @@ Fed = tuple[Moment, tuple[str, ...]]
 
 
 def simulated(options: argparse.Namespace) -> Iterator[Fed]:
-    """Sampled as in a validation run: the spectrum every 4 fs, g(r) every 20 and the rest every 100."""
+    """Steps of 2 fs, sampled as in a validation run: the spectrum every 4 fs, g(r) every 20, the rest every 100."""
     ensemble = "npt" if options.npt else "nvt"
-    run = Run(NewBox(options.molecules, 0.997), options.temperature, 0, 4, ensemble, 1.0, seed=options.seed)
+    run = Run(NewBox(options.molecules, 0.997), options.temperature, 0, 2, ensemble, 2.0, seed=options.seed)
     simulation = launch.begin(run, named(options.potential))
-    simulation.advance(1000 * options.equilibration)
+    simulation.advance(500 * options.equilibration)
     end, kept = time.monotonic() + options.seconds, []
     for step in range(4, 1000 * options.picoseconds + 1, 4):
-        simulation.advance(4)
+        simulation.advance(2)
         wanted, frame = FULL if step % 100 == 0 else ("pairs",) if step % 20 == 0 else (), simulation.frame()
         kept += [frame] * (step % KEPT_FS == 0)
         yield Moment.of(simulation.system, frame), ("vibrations", *wanted)
