@@ -15,8 +15,8 @@ md:
   beads: 1
   heavy: false
   equilibration_ps: 2.5  # enough only because 128 TTM3-F molecules start from an equilibrated box
-  production_ps: null  # 120 below 330 K, and else 45
-  snapshot_spacing_fs: null  # 100 below 330 K, and else 50; the paper's 25 for a flexible model if production_ps is given
+  production_ps: null  # longer the colder, from 72 at 360 K to 720 at 240 K
+  snapshot_spacing_fs: null  # from 120 to 800, to suit that length; the paper's 25 for a flexible model if production_ps is given
   segment_snapshots: 300  # per MD job
 
 # States to simulate. An entry stands for every combination of its values:
@@ -78,7 +78,6 @@ order_parameter:
 transfer:
   systems:
     - {potential: qtip4pf, molecules: 128}
-    - {potential: ttm3f, molecules: 512}
   temperatures_k: [300]
   equilibration_ps: 1
   snapshots: 6
@@ -133,9 +132,9 @@ validation:
   thermostat_time_fs: 100
   pressure_bar: 1
   segment_ps: 100  # per job
-  liquid: {temperature_k: 300, density_g_cm3: 0.997, equilibration_ps: 0.5, production_ps: 10}
-  density: {temperatures_k: [300], equilibration_ps: 1, production_ps: 2}
-  ice: {molecules: 96, temperature_k: 273, equilibration_ps: 0.5, production_ps: 1}
+  liquid: {temperature_k: 300, density_g_cm3: 0.997, equilibration_ps: 0.5, production_ps: 50}
+  density: {temperatures_k: [300], equilibration_ps: 1, production_ps: 40}
+  ice: {molecules: 96, temperature_k: 273, equilibration_ps: 0.5, production_ps: 8}
   tolerances:
     structure_percent: 3
     density_percent: 1

@@ -90,6 +90,8 @@ def of_sums(
     # Neighbouring blocks are alike, which hides this share of the variance. Separate runs hide none.
     hidden = time * (len(blocks) + 1) / len(rows) if needed <= 1 else 0
     error = allowance(len(blocks)) * scatter(blocks) / np.sqrt(1 - min(hidden, 0.5))
+    # A few blocks can agree by luck. Many short ones cannot, and memory only adds to what they show.
+    error = np.maximum(error, scatter(pieces))
     return Measured(value, error, min(needed, 1), spread, len(blocks))
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Ensemble = Literal["nvt", "nve", "npt"]
 
 _SAFE_LONG_STEP = 1.0  # fs
+_TWICE_AS_LONG_BELOW = {"ttm3f": 330.0, "qtip4pf": 330.0}  # K
 # The contracted beads times the temperature.
 _KEPT_KELVIN, _USUALLY_KEPT = {"qtip4pf": 2000.0}, 4400.0
 
@@ -60,12 +61,15 @@ class Run:
     contraction: int | None = None  # the beads on which the full potential is called, if not the usual number
 
 
-def usual_timestep(potential: Description, long: bool = False, system: System | None = None) -> float:
+def usual_timestep(
+    potential: Description, long: bool = False, system: System | None = None, kelvin: float = math.inf
+) -> float:
     """In fs, for a system that by default is pure water. With `long`, flexible water's is the longest that is safe."""
     rigid = (potential if system is None else potential.constrained(system)).geometry is not None
     if system is not None and system.has_loose_hydrogen:
         return limits.INNER_STEP * (2 if rigid else 1)
-    return 2.0 if rigid else _SAFE_LONG_STEP if long else limits.INNER_STEP
+    safe = _SAFE_LONG_STEP * (2 if kelvin < _TWICE_AS_LONG_BELOW.get(potential.name, 0) else 1)
+    return 2.0 if rigid else safe if long else limits.INNER_STEP
 
 
 def contracted_beads(run: Run, potential: Description) -> int:

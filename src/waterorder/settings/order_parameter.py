@@ -37,10 +37,7 @@ class TransferSystem(Section):
 
 
 class TransferSettings(Section):
-    systems: list[TransferSystem] = [
-        TransferSystem(potential="qtip4pf", molecules=128),
-        TransferSystem(potential="ttm3f", molecules=512),
-    ]
+    systems: list[TransferSystem] = [TransferSystem(potential="qtip4pf", molecules=128)]
     temperatures_k: OneOrMore[Temperature] = [300.0]
     equilibration_ps: NonNegativeFloat = 1.0
     snapshots: Annotated[int, Field(ge=3)] = 6

@@ -17,9 +17,9 @@ from waterorder.settings.section import Section
 METHOD_NAMES = {"lbfgs": "L-BFGS", "cg": "conjugate gradient", "steepest": "steepest descent"}
 TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itself
 _PAPER_DENSITY = 1.001  # g/cm³
-# Below each temperature: the ps of a run, and the fs between snapshots. The test for two peaks in 128 TTM3-F molecules
-# needs 24 ps at 360 K and 81 ps at 300 K. Its 720 ps at 240 K are too many for the quick preset.
-_USUAL_RUNS = ((330.0, 120.0, 100.0), (math.inf, 45.0, 50.0))
+# Below each temperature: the ps of a run, and the fs between snapshots. They suffice for the test for two peaks in 128
+# TTM3-F molecules.
+_USUAL_RUNS = ((255.0, 720.0, 800.0), (285.0, 300.0, 300.0), (330.0, 120.0, 120.0), (math.inf, 72.0, 120.0))
 _COSTLY_RUN = (15.0, 50.0)  # of path integrals, and of any potential that is not built in
 _MOST_USUAL_SNAPSHOTS = 1500
 _HEAVIER = (units.OXYGEN_MASS + 2 * units.DEUTERIUM_MASS) / (units.OXYGEN_MASS + 2 * units.HYDROGEN_MASS)
@@ -70,10 +70,11 @@ class MdSettings(Section):
     snapshot_spacing_fs: PositiveFloat | None = None
     segment_snapshots: Annotated[int, Field(ge=1)] = 300
 
-    def integration(self, potential: Any) -> dict[str, Any]:
-        """How any box is run with this potential."""
+    def integration(self, potential: Any, kelvin: float = math.inf) -> dict[str, Any]:
+        """How any box is run with this potential, up to a temperature."""
         long = self.production_ps is None and self.beads == 1
-        usual = limits.INNER_STEP if potential in TRAINED_POTENTIALS else usual_timestep(named(potential), long)
+        trained = potential in TRAINED_POTENTIALS
+        usual = limits.INNER_STEP if trained else usual_timestep(named(potential), long, kelvin=kelvin)
         fields = self.model_dump(include={"thermostat_time_fs", "beads", "heavy"})
         density = self.density_g_cm3 or _PAPER_DENSITY * (_HEAVIER if self.heavy else 1)
         timestep = self.timestep_fs or usual
@@ -89,7 +90,7 @@ class MdSettings(Section):
 
     def resolved(self, potential: Any, kelvin: float) -> Self:
         """With no key left to the potential or the temperature."""
-        fields = self.integration(potential)
+        fields = self.integration(potential, kelvin)
         cheap = self.beads == 1 and potential not in TRAINED_POTENTIALS and named(potential).name in BUILT_IN
         usual, spacing = next(run[1:] for run in _USUAL_RUNS if kelvin < run[0]) if cheap else _COSTLY_RUN
         spacing = self.snapshot_spacing_fs or ((50.0 if _rigid(potential) else 25.0) if self.production_ps else spacing)

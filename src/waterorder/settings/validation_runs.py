@@ -49,20 +49,20 @@ class LiquidRun(Section):
     temperature_k: Temperature = 300.0
     density_g_cm3: Annotated[float, Field(gt=0.5, le=1.5)] = 0.997
     equilibration_ps: Wait = 0.5
-    production_ps: Duration = 10.0
+    production_ps: Duration = 50.0
 
 
 class DensityRuns(Section):
     temperatures_k: list[Temperature] = Field(default=[300.0])
     equilibration_ps: Wait = 1.0
-    production_ps: Duration = 2.0
+    production_ps: Duration = 40.0
 
 
 class IceRun(Section):
     molecules: Annotated[int, Field(ge=0, le=limits.BOX_MOLECULES)] = 96
     temperature_k: Temperature = 273.0
     equilibration_ps: Wait = 0.5
-    production_ps: Duration = 1.0
+    production_ps: Duration = 8.0
 
     @model_validator(mode="after")
     def _fits_a_box(self) -> Self:

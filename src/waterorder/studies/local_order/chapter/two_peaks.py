@@ -57,12 +57,13 @@ def write(view: View) -> None:
     _tests(view, view["bimodality"])
     if averaged := [state for state in view.examples if inherent.loc[inherent["state"] == state, "window_fs"].any()]:
         figure, axes = panels(1, len(averaged), sharey=True)
+        styles = {0: {"label": "Single frames", "color": "black"}} | {
+            window: {"label": f"Mean over {window:g} fs", "color": f"C{place}"}
+            for place, window in enumerate(sorted(set(inherent["window_fs"]) - {0}))
+        }
         for state, axis in zip(averaged, axes[0], strict=True):
             for window, curve in inherent[inherent["state"] == state].groupby("window_fs"):
-                style = (
-                    {"label": f"Mean over {window:g} fs"} if window else {"label": "Single frames", "color": "black"}
-                )
-                axis.plot(curve["lsi_angstrom2"], curve["density"], **style)
+                axis.plot(curve["lsi_angstrom2"], curve["density"], **styles[window])
             _lsi_axis(axis, "Inherent LSI (Å²)", view.task.threshold)
             axis.set_title(view.titles[state])
             axis.label_outer()
