@@ -121,25 +121,31 @@ def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str) -> tuple[fl
     return len(misses) / len(pieces), np.mean(abs(miss) <= series.COVERAGE * error), size
 
 
+def table(whole: xr.Dataset, cuts: dict[int, list[xr.Dataset]]) -> None:
+    """`cuts` holds the results of the pieces, by their length in ps."""
+    print("Pieces with an error / of those, covering the truth / error over true scatter\n")
+    print("| quantity |", *(f"{len(pieces)} × {length} ps |" for length, pieces in cuts.items()))
+    print("|---" * (1 + len(cuts)) + "|")
+    for name in whole:
+        if f"{name}_error" in whole and name != "diffusion_so_far" and (whole[f"{name}_error"] != 0).any():
+            cells = ("{:.0%} / {:.0%} / {:.1f} |".format(*coverage(pieces, whole, name)) for pieces in cuts.values())
+            print(f"| {name} |", *(cell.replace("0% / nan% / nan", "none") for cell in cells))
+
+
 def report(segments: list[Samples], lengths: list[int]) -> None:
     from waterorder.studies.validation.judging import verdicts_between
 
-    whole, columns = results_of(segments), {}
-    names = [name for name in whole if f"{name}_error" in whole and name != "diffusion_so_far"]
-    names = [name for name in names if (whole[f"{name}_error"] != 0).any()]
+    cuts = {}
     for length in lengths:
         size = length // SEGMENT
-        pieces = [results_of(segments[start : start + size]) for start in range(0, len(segments) - size + 1, size)]
-        if len(pieces) > 3:
-            pairs = list(itertools.combinations(pieces, 2))
-            pairs = pairs[:: 1 + len(pairs) // 400]
-            differing = np.mean(["differs" in verdicts_between(*pair).values() for pair in pairs])
-            cells = ["{:.0%} / {:.0%} / {:.1f}".format(*coverage(pieces, whole, name)) for name in names]
-            columns[f"{len(pieces)} × {length} ps"] = [*cells, f"{differing:.1%} of {len(pairs)}"]
-    print("Pieces with an error / of those, covering the truth / error over true scatter\n")
-    print("| quantity |", *(f"{title} |" for title in columns), "\n|---" + "|---" * len(columns) + "|")
-    for row, name in enumerate([*names, "pairs of pieces that differ"]):
-        print(f"| {name} |", *(f"{cells[row].replace('0% / nan% / nan', 'none')} |" for cells in columns.values()))
+        starts = range(0, len(segments) - size + 1, size)
+        cuts[length] = [results_of(segments[start : start + size]) for start in starts]
+    table(results_of(segments), cuts)
+    for length, pieces in cuts.items():
+        pairs = list(itertools.combinations(pieces, 2))
+        pairs = pairs[:: 1 + len(pairs) // 400]
+        differing = sum("differs" in verdicts_between(*pair).values() for pair in pairs)
+        print(f"\nOf {len(pairs)} pairs of pieces of {length} ps, {differing} differ.")
 
 
 def parse() -> argparse.Namespace:

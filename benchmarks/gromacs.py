@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from gromacs_runs import FLEXIBLE
 from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 
 import waterorder
@@ -30,8 +31,6 @@ FILES = Path(__file__).parents[1] / "tests" / "reference" / "rigid"
 RIGID = RIGID_MODELS["tip4p2005"]
 TIMESTEPS = {"tip4p2005": 2.0, "qtip4pf": 0.5}
 TIGHT = {"vdwtype": "PME", "ewald-rtol": 1e-6, "fourierspacing": 0.1, "pme-order": 6}
-# GROMACS has no quartic bond. q-TIP4P/F's is the expansion of this Morse bond.
-FLEXIBLE = "[ bonds ]\n1 2 3 0.09419 485.72 22.87\n1 3 3 0.09419 485.72 22.87\n[ angles ]\n2 1 3 1 107.4 367.56\n"
 
 
 class Gromacs:

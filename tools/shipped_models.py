@@ -10,7 +10,7 @@ import os
 import sys
 from pathlib import Path
 
-from shipped_runs import SPACING_FS, THRESHOLD, chunks, states  # isort: skip (it sets the threads, so it comes first)
+from shipped_runs import SPACING_FS, chunks, states  # isort: skip (it sets the threads, so it comes first)
 
 import numpy as np
 from scipy.special import expit
@@ -18,6 +18,7 @@ from scipy.special import expit
 from waterorder.classify.graph.card import Model
 from waterorder.classify.graph.learning import train
 from waterorder.classify.graph.runs import QuenchedRun, predict_run
+from waterorder.descriptors.shell import LD_THRESHOLD
 from waterorder.io.models.graph_network import read_model, write_model
 from waterorder.io.models.naming import named
 
@@ -37,7 +38,7 @@ def tested(model: Model, run: QuenchedRun) -> str:
     """The balanced accuracy, the mean p_ld and the quenched share."""
     frames = range(len(run.time) - int(HELD_OUT * len(run.time)), len(run.time))
     p_ld, lsi = expit(predict_run(model, run, frames)["natural"][frames]), run.lsi[frames]
-    called, is_ld, is_hd = p_ld > p_ld.mean(), lsi > THRESHOLD, lsi <= THRESHOLD
+    called, is_ld, is_hd = p_ld > p_ld.mean(), lsi > LD_THRESHOLD, lsi <= LD_THRESHOLD
     accuracy = (called[is_ld].mean() + (~called[is_hd]).mean()) / 2
     return f"{accuracy:.3f} | {p_ld[is_ld | is_hd].mean():.3f} | {is_ld.sum() / np.sum(is_ld | is_hd):.3f}"
 
@@ -51,7 +52,7 @@ def main(folder: Path, potential: str, steps: int, start: Model) -> None:
     settings = {
         "splitting": {"validation_fraction": HELD_OUT, "test_fraction": HELD_OUT, "gap_fs": gap},
         "model": size | {"batch": BATCH, "epochs": steps * BATCH / frames},
-        "threshold": THRESHOLD,
+        "threshold": LD_THRESHOLD,
         "seed": 0,
         "origin": f"MD with {named(potential).title} at {min(bars)} to {max(bars)} bar,",
         "temperatures": kelvins,

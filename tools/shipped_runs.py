@@ -3,7 +3,7 @@
     python tools/shipped_runs.py FOLDER POTENTIAL [--ps PS] [--seconds SECONDS] [--states 230_1 210_1000]
 
 Each call goes on from the last. It leaves FOLDER/POTENTIAL/KELVIN_BAR/NNNN.frames.npz, from which shipped_models.py
-trains, and beside each a small NNNN.series.npz, which shipped_wikfeldt.py reads and from which the run goes on.
+trains, and beside each a small NNNN.series.npz, from which the run goes on.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from waterorder.dynamics.run import NewBox, Run, Structure
 from waterorder.io.models.naming import named
 from waterorder.minimise import quench, quench_batch
 
-SYSTEM, THRESHOLD, LSI_EDGES = System.water(216), 0.13, np.linspace(0, 0.5, 51)
+SYSTEM = System.water(216)
 CHUNK = 32  # frames
 FIRST = "tip4p2005"  # the other potentials start from its runs
 SPACING_FS = {"tip4p2005": 2000, "tip4pice": 500, "spce": 500, "qtip4pf": 200, "ttm3f": 100}
@@ -147,14 +147,7 @@ def write_chunk(stem: Path, positions: np.ndarray, cells: np.ndarray, minima: li
         minima=by_molecule(relaxed),
         lsi=lsi,
     )
-    save(
-        stem.with_suffix(".series.npz"),
-        positions=positions[-1],
-        cell=cells[-1],
-        density=[SYSTEM.density(cell) for cell in cells],
-        share=np.where(converged, np.mean(lsi > THRESHOLD, axis=1), np.nan),
-        histogram=np.histogram(lsi[converged], LSI_EDGES)[0],
-    )
+    save(stem.with_suffix(".series.npz"), positions=positions[-1], cell=cells[-1])
 
 
 if __name__ == "__main__":
