@@ -134,7 +134,7 @@ validation:
   segment_ps: 100  # per job
   liquid: {temperature_k: 300, density_g_cm3: 0.997, equilibration_ps: 0.5, production_ps: 50}
   density: {temperatures_k: [300], equilibration_ps: 1, production_ps: 40}
-  ice: {molecules: 96, temperature_k: 273, equilibration_ps: 0.5, production_ps: 8}
+  ice: {molecules: 96, temperature_k: 273, equilibration_ps: 0.5, production_ps: 20}
   tolerances:
     structure_percent: 3
     density_percent: 1

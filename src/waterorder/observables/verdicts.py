@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from waterorder.core import series
 from waterorder.core.series import COVERAGE
 
 AGREES, DIFFERS, UNDECIDED, TOO_SHORT, UNSTABLE = "agrees", "differs", "undecided", "too short", "unstable"
@@ -23,6 +24,7 @@ class Deviation(NamedTuple):
     least: float = np.nan  # the 95% interval of its size. A run too short for errors has no upper end.
     most: float = np.nan
     allowance: float = 0.0  # the 95% uncertainty of a measured standard
+    noise: float = np.nan  # half of that interval, without what an error adds for a run of few blocks
 
     def verdict(self, tolerance: float) -> str:
         limit = tolerance + self.allowance
@@ -33,7 +35,7 @@ class Deviation(NamedTuple):
     def lengthening(self, tolerance: float) -> float:
         """How many times as long the runs should be for a verdict. No run resolves a value right at the tolerance."""
         gap = max(abs(tolerance + self.allowance - abs(self.value)), tolerance / 2)
-        return max(((self.most - abs(self.value)) / gap) ** 2, 2.0)
+        return max(float(np.fmin(self.most - abs(self.value), self.noise) / gap) ** 2, 2.0)
 
 
 def of_number(results: xr.Dataset, standard: xr.Dataset, name: str, relative: bool, measured: bool) -> Deviation:
@@ -43,9 +45,12 @@ def of_number(results: xr.Dataset, standard: xr.Dataset, name: str, relative: bo
     value = scale * (float(results[name]) - expected)
     runs = [results] if measured else [results, standard]
     margins = np.array([COVERAGE * float(run[f"{name}_error"]) for run in runs])
-    bounds = np.where(np.isnan(margins), [_GROSS * run[name].attrs.get("spread", np.nan) for run in runs], margins)
+    spreads = np.array([run[name].attrs.get("spread", np.nan) for run in runs])  # between eighths of a run
+    bounds = np.where(np.isnan(margins), _GROSS * spreads, margins)
     least, most = abs(value) - scale * np.linalg.norm(bounds), abs(value) + scale * np.linalg.norm(margins)
-    return Deviation(value, float(np.maximum(least, 0)), float(most), COVERAGE * scale * doubt if measured else 0.0)
+    noise = scale * COVERAGE * series.allowance(8) * np.linalg.norm(spreads) / np.sqrt(8)
+    allowance = COVERAGE * scale * doubt if measured else 0.0
+    return Deviation(value, float(np.maximum(least, 0)), float(most), allowance, noise)
 
 
 def of_curve(results: xr.Dataset, standard: xr.Dataset, name: str, allowance: float | None = None) -> Deviation:

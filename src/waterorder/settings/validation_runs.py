@@ -62,7 +62,7 @@ class IceRun(Section):
     molecules: Annotated[int, Field(ge=0, le=limits.BOX_MOLECULES)] = 96
     temperature_k: Temperature = 273.0
     equilibration_ps: Wait = 0.5
-    production_ps: Duration = 8.0
+    production_ps: Duration = 20.0
 
     @model_validator(mode="after")
     def _fits_a_box(self) -> Self:
