@@ -5,7 +5,7 @@ python benchmarks/curve_coverage.py TRAJECTORY SPACING_FS LENGTHS_PS [TOPOLOGY]
 Commas separate the lengths. A curve counts with each of its points.
 """
 
-from error_bars import table  # isort: skip (it sets the threads, so it comes first)
+from error_bars import starts_of, table  # isort: skip (it sets the threads, so it comes first)
 
 import logging
 import sys
@@ -27,6 +27,6 @@ trajectory, spacing, lengths, *topology = sys.argv[1:]
 run, cuts = load_water(trajectory, topology=topology[0] if topology else None), {}
 for length in map(int, lengths.split(",")):
     size = round(1000 * length / float(spacing))
-    starts = range(0, run.sizes["frame"] - size + 1, size)
+    starts = starts_of(run.sizes["frame"], size)
     cuts[length] = [results_of(run.isel(frame=slice(start, start + size))) for start in starts]
 table(results_of(run), cuts)

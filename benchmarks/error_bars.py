@@ -102,6 +102,11 @@ def results_of(segments: list[Samples]) -> xr.Dataset:
     return results
 
 
+def starts_of(total: int, size: int) -> range:
+    """Pieces overlap by half."""
+    return range(0, total - size + 1, max(size // 2, 1))
+
+
 def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str) -> tuple[float, float, float]:
     """The share of pieces with an error, the share of those that cover the truth, and their rms error over the miss."""
     misses, errors = [], []
@@ -112,7 +117,7 @@ def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str) -> tuple[fl
         kept = np.isfinite(piece[f"{name}_error"]) & (abs(truth) > 0.02 * abs(truth).max() if truth.dims else True)
         if kept.any():
             # A piece is part of the whole, and so lies a little nearer to it than to the truth.
-            misses.append((piece[name] - truth).values[kept.values] / np.sqrt(1 - 1 / len(pieces)))
+            misses.append((piece[name] - truth).values[kept.values] / np.sqrt(1 - 2 / (len(pieces) + 1)))
             errors.append(piece[f"{name}_error"].values[kept.values])
     if not misses:
         return 0.0, np.nan, np.nan
@@ -138,11 +143,10 @@ def report(segments: list[Samples], lengths: list[int]) -> None:
     cuts = {}
     for length in lengths:
         size = length // SEGMENT
-        starts = range(0, len(segments) - size + 1, size)
-        cuts[length] = [results_of(segments[start : start + size]) for start in starts]
+        cuts[length] = [results_of(segments[start : start + size]) for start in starts_of(len(segments), size)]
     table(results_of(segments), cuts)
     for length, pieces in cuts.items():
-        pairs = list(itertools.combinations(pieces, 2))
+        pairs = list(itertools.combinations(pieces[::2], 2))
         pairs = pairs[:: 1 + len(pairs) // 400]
         differing = sum("differs" in verdicts_between(*pair).values() for pair in pairs)
         print(f"\nOf {len(pairs)} pairs of pieces of {length} ps, {differing} differ.")

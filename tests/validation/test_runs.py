@@ -75,7 +75,7 @@ def study_of(names, **settings):
         )
         for name in names
     }
-    settings = ValidationSettings(ice={"molecules": 64}, **settings)
+    settings = ValidationSettings(ice={"molecules": 64, "production_ps": 1}, density={"production_ps": 2}, **settings)
     return Validation(section=settings, models=models, precision="single", seed=1)
 
 

@@ -79,6 +79,7 @@ def test_noise_is_not_taken_for_a_difference_between_curves(percent, noise, verd
         ("g_oo", bump(1.5, 2.0), 0.01),  # the second paper's failure
         ("g_hh", bump(0.75, 2.0, 0.03), 0.01),
         ("g_oo", bump(1.5, 0.01), np.nan),  # few fused molecules, in a run too short for errors
+        ("g_hh", bump(0.75, 0.05, 0.03), np.nan),
         ("g_oo", bump(2.25, 0.4), 0.01),  # where the reference has no pairs
         ("g_oh", bump(5.0, 0.2, 0.3), 0.01),
     ],
@@ -87,6 +88,13 @@ def test_a_fault_anywhere_on_a_curve_is_caught(curve, fault, noise):
     found = verdicts_between(curves(noise, 0, **{curve: fault}), curves(0.01, 1))
 
     assert [label for label, verdict in found.items() if verdict == "differs"] == [f"g_{curve[2:].upper()} curve"]
+
+
+def test_hydrogens_that_meet_briefly_are_no_fault():
+    """One pair in three of 500 frames, as TTM3-F has now and then."""
+    found = verdicts_between(curves(0.01, 0, g_hh=0.009 * (abs(R - 0.79) < 0.005)), curves(0.01, 1))
+
+    assert found["g_HH curve"] == "agrees"
 
 
 @pytest.mark.parametrize(

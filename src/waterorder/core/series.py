@@ -16,7 +16,7 @@ _PIECES = 64  # of a run, between which memory is measured. Averaging in them un
 _BLOCK_TIMES = 3  # correlation times in a block, at least
 _UNDERRATED = 2.5  # a margin on a series' own correlation time, which it underrates when short, if no other is known
 _COLLECTIVE = 3.5  # in water, about how much longer the mean over molecules remembers than each molecule does
-_FEWEST_BLOCKS, _MOST_BLOCKS = 4, 8  # more would trust the measured time to include every slow, weak motion
+_FEWEST_BLOCKS, _MOST_BLOCKS = 4, 6  # more would trust the measured time to include every slow, weak motion
 _FEWEST_ROWS = 12  # fewer cannot show their own memory
 _FEWEST_RUNS = 3  # whose scatter is an error, however short they are
 _MOST_ROWS = 128
@@ -79,14 +79,14 @@ def of_sums(
     value = evaluated(total[None])[0]
     if len(rows) < 2:
         return Measured(value, value * np.nan, np.nan, value * np.nan, 0)
-    pieces, eighths = left_out(_PIECES), left_out(_MOST_BLOCKS)
+    pieces, eighths = left_out(_PIECES), left_out(8)
     own = _reach(correlation_time(_standardised(pieces))) * len(rows) / len(pieces)
     time = max(_reach(memory), own if memory > 0 else _UNDERRATED * own)
     block, spread = max(_BLOCK_TIMES * time, 1), scatter(eighths) * np.sqrt(len(eighths))
     needed = max(_FEWEST_BLOCKS * block, 0 if memory > 0 else _FEWEST_ROWS) / len(rows)
     if needed > 1 and len(np.unique(runs)) < _FEWEST_RUNS:
         return Measured(value, value * np.nan, needed, spread, 0)
-    blocks = eighths if len(rows) >= _MOST_BLOCKS * block else left_out(int(len(rows) / block) if needed <= 1 else 1)
+    blocks = left_out(min(int(len(rows) / block), _MOST_BLOCKS) if needed <= 1 else 1)
     # Neighbouring blocks are alike, which hides this share of the variance. Separate runs hide none.
     hidden = time * (len(blocks) + 1) / len(rows) if needed <= 1 else 0
     error = allowance(len(blocks)) * scatter(blocks) / np.sqrt(1 - min(hidden, 0.5))

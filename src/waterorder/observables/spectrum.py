@@ -116,6 +116,12 @@ def vibrational_spectrum(evidence: Evidence) -> Iterator[Variables]:
     yield {"wavenumber": ("wavenumber", WAVENUMBERS, {"units": "1/cm"})}
     yield evidence.variables("vdos", found, "cm", "wavenumber")
     bands = find_bands(WAVENUMBERS, found.value)
-    centres = evidence.estimate("power", lambda total: band_centres(WAVENUMBERS, total, bands))
+
+    def centres_of(total: np.ndarray) -> list[float]:
+        """The ranges are found anew, since their scatter is much of the error."""
+        own = find_bands(WAVENUMBERS, total)
+        return band_centres(WAVENUMBERS, total, {band: own.get(band, bands[band]) for band in bands})
+
+    centres = evidence.estimate("power", centres_of)
     for index, band in enumerate(bands):
         yield evidence.variables(f"{band}_band", part_of(centres, index), "1/cm")

@@ -67,34 +67,44 @@ def pair_distributions(evidence: Evidence) -> Iterator[Variables]:
     for name, (curve, *_) in EXTREMA.items():
         row = CURVES.index(curve)
         if span := _around(r, found.value[row], name):
-            fit = np.linalg.pinv(np.vander(r[span] - r[span].mean(), 4)) / ideal[row, span]
-            sums = np.column_stack([rows[:, row * BINS :][:, span] @ fit.T, rows[:, -1]])
-            extremum = evidence.estimate("pairs", partial(_extremum, r[span], -1 if "minimum" in name else 1), sums)
+            sums = np.column_stack([rows[:, row * BINS :][:, span] / ideal[row, span], rows[:, -1]])
+            extremum = evidence.estimate("pairs", partial(_extremum, r[span], name), sums)
             yield evidence.variables(name, part_of(extremum, 0), "1")
             yield evidence.variables(f"{name}_r", part_of(extremum, 1), "angstrom")
 
 
 def _around(r: np.ndarray, g: np.ndarray, name: str) -> slice | None:
-    """The bins around an extremum, if the curve has it."""
+    """The bins in which an extremum is sought and fitted, if the curve has it."""
     _, low, high, side = EXTREMA[name]
     if not len(r) or r[-1] < high + side:
         return None
-    sign, near = -1 if "minimum" in name else 1, int(side / WIDTH)
-    inside = np.flatnonzero((r > low) & (r < high))
-    centre = inside[np.argmax(np.convolve(sign * g, np.hanning(2 * near + 3)[1:-1], "same")[inside])]
-    return None if centre in (inside[0], inside[-1]) else slice(centre - near, centre + near + 1)
+    inside, near = np.flatnonzero((r > low) & (r < high)), int(side / WIDTH)
+    centre = _smoothed(g, name)[inside].argmax()
+    return slice(inside[0] - near, inside[-1] + near + 1) if 0 < centre < len(inside) - 1 else None
 
 
-def _extremum(r: np.ndarray, sign: int, sums: np.ndarray) -> tuple[float, float]:
+def _smoothed(g: np.ndarray, name: str) -> np.ndarray:
+    """With its extremum as a peak."""
+    window = np.hanning(2 * int(EXTREMA[name][3] / WIDTH) + 3)[1:-1]
+    return np.convolve(-g if "minimum" in name else g, window, "same")
+
+
+def _extremum(r: np.ndarray, name: str, sums: np.ndarray) -> tuple[float, float]:
     """Height and place on a cubic through the bins: the highest bin alone would add its noise to the height.
 
-    `sums` are the cubic's coefficients about the middle bin, followed by their common divisor.
+    `sums` are the bins, followed by their common divisor. The fitted range follows them smoothly, so that its own
+    scatter is part of the error.
     """
-    a, b, c, d = sign * sums[:4] / sums[4]
-    side = (r[-1] - r[0]) / 2
+    g, sign, near = sums[:-1] / sums[-1], -1 if "minimum" in name else 1, int(EXTREMA[name][3] / WIDTH)
+    smooth = _smoothed(g, name)
+    top = near + smooth[near:-near].argmax()
+    before, at, after = smooth[top - 1 : top + 2]
+    centre = r[top] + WIDTH * np.clip(np.nan_to_num((before - after) / (2 * (before - 2 * at + after))), -0.5, 0.5)
+    weights, side = np.sqrt(np.clip(near + 1 - abs(r - centre) / WIDTH, 0, 1)), near * WIDTH
+    a, b, c, d = np.linalg.pinv(weights[:, None] * np.vander(r - centre, 4)) @ (sign * weights * g)
     turn = c / (np.sqrt(b * b - 3 * a * c) - b)  # the root of the slope at which the curve bends down
     height, place = max((((a * x + b) * x + c) * x + d, x) for x in (-side, side, turn) if abs(x) <= side)
-    return sign * height, r[0] + side + place
+    return sign * height, centre + place
 
 
 @kernel

@@ -13,7 +13,9 @@ from waterorder.core import series
 from waterorder.core.series import COVERAGE
 
 AGREES, DIFFERS, UNDECIDED, TOO_SHORT, UNSTABLE = "agrees", "differs", "undecided", "too short", "unstable"
-FUSED = {"g_oo": 1.9, "g_oh": 0.8, "g_hh": 0.9}  # Å: no two molecules of sound water have atoms as close
+FUSED = {"g_oo": 1.9, "g_oh": 0.8, "g_hh": 0.9}  # Å: no two molecules of sound water stay as close
+# The sum of g over those bins that brief encounters may reach. TTM3-F's hydrogens, which have no wall, do have them.
+_PASSING = {"g_hh": 0.03}
 REACH = 6.0  # Å: further out, every curve is near 1 and would dilute the comparison
 _GROSS = 8  # a gap of so many times the scatter within a run is real, however short the run is
 _INDEPENDENT_POINTS = 8  # of a curve's noise: about one for each shell and each gap
@@ -66,7 +68,7 @@ def of_curve(results: xr.Dataset, standard: xr.Dataset, name: str, allowance: fl
     else:
         allowance = max(allowance, COVERAGE * np.sqrt(doubt))
     square = max(total - np.nan_to_num(noise), 0)
-    if results[name].sel(r=slice(FUSED[name])).sum() > 0:
+    if results[name].sel(r=slice(FUSED[name])).sum() > _PASSING.get(name, 0):
         return Deviation(np.sqrt(square), np.inf, np.inf, allowance)
     margin = COVERAGE * np.sqrt((4 * square + 2 * noise) * noise / _INDEPENDENT_POINTS)
     value, least, most = np.sqrt(np.maximum([square, square - margin, square + margin], 0))

@@ -16,21 +16,33 @@ from waterorder.settings import Settings
 _RECORDS = Path(".snakemake/metadata")
 _CODE_HASH, _CHECKSUM = 16, 64  # their lengths
 _DONE = "waterorder_records"  # a file beside them, which says whether version 0.1 began the folder
-# By section and key, the defaults of version 0.1 that decide costly jobs and have changed since.
+# The defaults of version 0.1 that decide costly jobs and have changed since.
 _DEFAULTS = {
-    ("md", "production_ps"): 15.0,
-    ("validation", "timestep_fs"): 0.5,
-    ("validation", "densities_for"): "reference",
+    "md": {"production_ps": 15.0},
+    "validation": {
+        "timestep_fs": 0.5,
+        "densities_for": "reference",
+        "liquid": {"production_ps": 10.0},
+        "density": {"production_ps": 2.0},
+        "ice": {"production_ps": 1.0},
+    },
 }
 
 
 def with_released_defaults(config: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """A folder that version 0.1 began keeps its defaults. `given` is the part of the config from the user's files."""
+    return _restored(config, given, _DEFAULTS, Settings().model_dump()) if _is_released() else dict(config)
+
+
+def _restored(config: Any, given: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> Any:
+    if not (isinstance(config, Mapping) and isinstance(given, Mapping)):
+        return config  # the settings will say what is wrong with it
     config = dict(config)
-    for (name, key), old in _DEFAULTS.items() if _is_released() else ():
-        section, default = config.get(name, {}), getattr(Settings.model_fields[name].default, key)
-        if isinstance(section, Mapping) and section.get(key, default) == default and not given.get(name, {}).get(key):
-            config[name] = {**section, key: old}
+    for key, value in old.items():
+        if isinstance(value, Mapping):
+            config[key] = _restored(config.get(key, {}), given.get(key, {}), value, new[key])
+        elif config.get(key, new[key]) == new[key] and not given.get(key):
+            config[key] = value
     return config
 
 

@@ -26,7 +26,30 @@ _PAIR_SPACING = 25.0  # fs, at most, between the frames of g(r)
 _FORGETTING_TIME = 10_000.0  # fs: quenches begin once the liquid has lost the structure of its start
 QUENCH_SPACING = 1000.0  # fs
 _SETTLING_STEPS = 4000
+_STUCK_FRAMES = 3  # in a row, in which a hydrogen touches another. Those of sound TTM3-F part within 60 fs.
 _CONDENSED = (0.5, 1.6)  # g/cm³
+
+
+class _Watch:
+    """For what a thermostat and a barostat hide from each single step, or what a faulty model finds quite stable."""
+
+    def __init__(self, simulation: Simulation, origin: Any) -> None:
+        self._simulation, self._origin = simulation, origin  # the conserved energy at the start
+        self._touching: Any = 0  # for how many frames each hydrogen has touched another
+
+    def failure(self, frame: Mapping[str, Any]) -> str | None:
+        system, cell, origin = self._simulation.system, frame["cell"], self._origin
+        if not abs(frame.get("conserved_energy", origin) - origin) < limits.RUNAWAY_ENERGY * system.molecules:
+            return "the conserved energy ran away"
+        if self._simulation.barostat and not _CONDENSED[0] < system.density(cell) < _CONDENSED[1]:
+            return "the box boiled away or collapsed"
+        oxygens, hydrogens = (nearest(frame["coordinates"][system.numbers == z], cell, 1).distance for z in (8, 1))
+        if oxygens.min() < FUSED["g_oo"]:
+            return f"two oxygens came closer than {FUSED['g_oo']:g} Å"
+        self._touching = (self._touching + 1) * (hydrogens < FUSED["g_hh"])
+        return (
+            f"two hydrogens stayed closer than {FUSED['g_hh']:g} Å" if self._touching.max() >= _STUCK_FRAMES else None
+        )
 
 
 def make_start(task: Start) -> Samples:
@@ -52,8 +75,9 @@ def run_segment(
     try:
         simulation = _simulation(task, potential, box, before)
         origin = before["restart_origin"] if before else simulation.frame().get("conserved_energy", 0.0)
+        watch = _Watch(simulation, origin)
         for number in range(*task.frames):
-            frame, time = _next_frame(simulation, task, number, sampler, origin), (number + 1) * FRAME_SPACING
+            frame, time = _next_frame(simulation, task, number, sampler, watch), (number + 1) * FRAME_SPACING
             progress(FRAME_SPACING / 1000)
             if number < task.equilibration_frames:
                 continue
@@ -90,7 +114,9 @@ def _simulation(task: Segment, potential: Any, box: Samples, before: Samples) ->
     return launch.resume(run, potential, saved) if saved else launch.begin(run, potential)
 
 
-def _next_frame(simulation: Simulation, task: Segment, number: int, sampler: Sampler, origin: Any) -> Mapping[str, Any]:
+def _next_frame(
+    simulation: Simulation, task: Segment, number: int, sampler: Sampler, watch: _Watch
+) -> Mapping[str, Any]:
     """Advance to a frame, counted from the start of the run, and after the equilibration sample on the way."""
 
     def stride(spacing: float, unit: int = 1) -> int:
@@ -106,20 +132,7 @@ def _next_frame(simulation: Simulation, task: Segment, number: int, sampler: Sam
     for taken in range(steps, task.every + 1, steps):
         simulation.advance(steps)
         frame = simulation.frame()
-        if taken == task.every and (cause := _slow_failure(simulation, frame, origin)):
+        if taken == task.every and (cause := watch.failure(frame)):
             raise BreakdownError(simulation.step, task.timestep_fs, cause)
         sampler.add(Moment.of(simulation.system, frame), only=[name for name in strides if taken % strides[name] == 0])
     return frame
-
-
-def _slow_failure(simulation: Simulation, frame: Mapping[str, Any], origin: float) -> str | None:
-    """What a thermostat and a barostat hide from each single step, or what a faulty model finds quite stable."""
-    system, cell = simulation.system, frame["cell"]
-    if not abs(frame.get("conserved_energy", origin) - origin) < limits.RUNAWAY_ENERGY * system.molecules:
-        return "the conserved energy ran away"
-    if simulation.barostat and not _CONDENSED[0] < system.density(cell) < _CONDENSED[1]:
-        return "the box boiled away or collapsed"
-    for number, atoms, closest in (8, "oxygens", FUSED["g_oo"]), (1, "hydrogens", FUSED["g_hh"]):
-        if nearest(frame["coordinates"][system.numbers == number], cell, 1).distance.min() < closest:
-            return f"two {atoms} came closer than {closest:g} Å"
-    return None

@@ -131,7 +131,7 @@ def _compared(
                 source[item.name].attrs.get("needs_ps", 0) for source in (results, standard) if item.name in source
             ]
             needs = np.nanmax([2 * production, *asked])
-        sizes = dict(zip(("deviation", "least", "most", "allowance"), deviation, strict=True))
+        sizes = dict(zip(("deviation", "least", "most", "allowance"), deviation[:4], strict=True))
         yield item, {"verdict": verdict, **sizes, "needs_ps": needs}
 
 
