@@ -15,8 +15,8 @@ md:
   beads: 1
   heavy: false
   equilibration_ps: 2.5  # enough only because 128 TTM3-F molecules start from an equilibrated box
-  production_ps: null  # longer the colder, from 72 at 360 K to 720 at 240 K
-  snapshot_spacing_fs: null  # from 120 to 800, to suit that length; the paper's 25 for a flexible model if production_ps is given
+  production_ps: null  # longer the colder, from 75 at 360 K to 720 at 240 K
+  snapshot_spacing_fs: null  # from 50 to 800, to suit that length; the paper's 25 for a flexible model if production_ps is given
   segment_snapshots: 300  # per MD job
 
 # States to simulate. An entry stands for every combination of its values:

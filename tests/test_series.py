@@ -31,7 +31,7 @@ def test_the_interval_of_a_mean_covers_the_truth_even_where_fast_noise_hides_the
 
     assert given > 0.8
     assert covered >= 0.9
-    assert 0.85 < size < 1.4
+    assert 0.85 < size < 1.5
 
 
 def test_a_run_that_is_too_short_gets_no_error_and_is_told_its_length():

@@ -86,9 +86,10 @@ def test_states_are_named_by_what_their_entry_gives():
 def test_a_run_of_no_given_length_is_longer_when_cold_and_one_of_a_given_length_is_sampled_as_in_the_paper():
     given = Plan(load({"md": {"production_ps": 15}}))
 
-    assert Plan(load({})).runs == {"240": (1200, 100), "300": (1200, 100), "360": (900, 50)}
+    assert Plan(load({})).runs == {"240": (900, 800), "300": (1000, 120), "360": (1500, 50)}
     assert Plan(load({"md": {"snapshot_spacing_fs": 25}})).runs["240"] == (1500, 25)
-    assert Plan(load({"md": {"equilibration_ps": 1.25}})).md["240"].equilibration_ps == 1.3
+    assert Plan(load({"md": {"equilibration_ps": 1.24}})).md["360"].equilibration_ps == 1.25
+    assert [run.timestep_fs for run in Plan(load({})).md.values()] == [2, 2, 1]
     assert set(Plan(load({"md": {"beads": 8}})).runs.values()) == {(300, 50)}
     assert set(given.runs.values()) == {(600, 25)}
     assert given.md_task("240", "production", "0000").timestep_fs == 0.5

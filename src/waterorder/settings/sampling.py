@@ -19,7 +19,7 @@ TRAINED_POTENTIALS = ("trained", "active")  # those that the workflow makes itse
 _PAPER_DENSITY = 1.001  # g/cm³
 # Below each temperature: the ps of a run, and the fs between snapshots. They suffice for the test for two peaks in 128
 # TTM3-F molecules.
-_USUAL_RUNS = ((255.0, 720.0, 800.0), (285.0, 300.0, 300.0), (330.0, 120.0, 120.0), (math.inf, 72.0, 120.0))
+_USUAL_RUNS = ((255.0, 720.0, 800.0), (285.0, 300.0, 300.0), (330.0, 120.0, 120.0), (math.inf, 75.0, 50.0))
 _COSTLY_RUN = (15.0, 50.0)  # of path integrals, and of any potential that is not built in
 _MOST_USUAL_SNAPSHOTS = 1500
 _HEAVIER = (units.OXYGEN_MASS + 2 * units.DEUTERIUM_MASS) / (units.OXYGEN_MASS + 2 * units.HYDROGEN_MASS)
