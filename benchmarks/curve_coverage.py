@@ -29,4 +29,4 @@ for length in map(int, lengths.split(",")):
     size = round(1000 * length / float(spacing))
     starts = starts_of(run.sizes["frame"], size)
     cuts[length] = [results_of(run.isel(frame=slice(start, start + size))) for start in starts]
-table(results_of(run), cuts)
+table(results_of(run), cuts, run.sizes["frame"] * float(spacing) / 1000)

@@ -103,11 +103,11 @@ def results_of(segments: list[Samples]) -> xr.Dataset:
 
 
 def starts_of(total: int, size: int) -> range:
-    """Pieces overlap by half."""
-    return range(0, total - size + 1, max(size // 2, 1))
+    """Pieces start a fifth of their length apart, so that the count does not depend on where the cuts fall."""
+    return range(0, total - size + 1, max(size // 5, 1))
 
 
-def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str) -> tuple[float, float, float]:
+def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str, share: float) -> tuple[float, float, float]:
     """The share of pieces with an error, the share of those that cover the truth, and their rms error over the miss."""
     misses, errors = [], []
     for piece in (piece for piece in pieces if name in piece):
@@ -117,7 +117,7 @@ def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str) -> tuple[fl
         kept = np.isfinite(piece[f"{name}_error"]) & (abs(truth) > 0.02 * abs(truth).max() if truth.dims else True)
         if kept.any():
             # A piece is part of the whole, and so lies a little nearer to it than to the truth.
-            misses.append((piece[name] - truth).values[kept.values] / np.sqrt(1 - 2 / (len(pieces) + 1)))
+            misses.append((piece[name] - truth).values[kept.values] / np.sqrt(1 - share))
             errors.append(piece[f"{name}_error"].values[kept.values])
     if not misses:
         return 0.0, np.nan, np.nan
@@ -126,14 +126,15 @@ def coverage(pieces: list[xr.Dataset], whole: xr.Dataset, name: str) -> tuple[fl
     return len(misses) / len(pieces), np.mean(abs(miss) <= series.COVERAGE * error), size
 
 
-def table(whole: xr.Dataset, cuts: dict[int, list[xr.Dataset]]) -> None:
+def table(whole: xr.Dataset, cuts: dict[int, list[xr.Dataset]], picoseconds: float) -> None:
     """`cuts` holds the results of the pieces, by their length in ps."""
     print("Pieces with an error / of those, covering the truth / error over true scatter\n")
-    print("| quantity |", *(f"{len(pieces)} × {length} ps |" for length, pieces in cuts.items()))
+    print("| quantity |", *(f"{length} of {picoseconds:g} ps |" for length in cuts))
     print("|---" * (1 + len(cuts)) + "|")
     for name in whole:
         if f"{name}_error" in whole and name != "diffusion_so_far" and (whole[f"{name}_error"] != 0).any():
-            cells = ("{:.0%} / {:.0%} / {:.1f} |".format(*coverage(pieces, whole, name)) for pieces in cuts.values())
+            found = (coverage(pieces, whole, name, length / picoseconds) for length, pieces in cuts.items())
+            cells = ("{:.0%} / {:.0%} / {:.1f} |".format(*each) for each in found)
             print(f"| {name} |", *(cell.replace("0% / nan% / nan", "none") for cell in cells))
 
 
@@ -144,10 +145,11 @@ def report(segments: list[Samples], lengths: list[int]) -> None:
     for length in lengths:
         size = length // SEGMENT
         cuts[length] = [results_of(segments[start : start + size]) for start in starts_of(len(segments), size)]
-    table(results_of(segments), cuts)
+    table(results_of(segments), cuts, SEGMENT * len(segments))
     for length, pieces in cuts.items():
-        pairs = list(itertools.combinations(pieces[::2], 2))
-        pairs = pairs[:: 1 + len(pairs) // 400]
+        placed = zip(starts_of(len(segments), length // SEGMENT), pieces, strict=True)
+        pairs = [(a, b) for (i, a), (j, b) in itertools.combinations(placed, 2) if SEGMENT * (j - i) >= length]
+        pairs = pairs[:: 1 + len(pairs) // 1000]
         differing = sum("differs" in verdicts_between(*pair).values() for pair in pairs)
         print(f"\nOf {len(pairs)} pairs of pieces of {length} ps, {differing} differ.")
 

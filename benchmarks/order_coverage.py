@@ -64,11 +64,11 @@ def estimates(arrays, spacing_fs, temperature):
 
 
 def coverage(arrays, spacing_fs, temperature, length_ps):
-    """Pieces start half their length apart. The truth's own error narrows the misses of a piece, which is undone."""
+    """Pieces start a fifth of their length apart. The truth's own error narrows their misses, which is undone."""
     frames, size = len(arrays["energy"]), round(1000 * length_ps / spacing_fs)
     truth, _ = estimates(arrays, spacing_fs, temperature)
     truth["accuracy"] = truth["accuracy on all frames"]
-    cuts = [slice(start, start + size) for start in range(0, frames - size + 1, size // 2)]
+    cuts = [slice(start, start + size) for start in range(0, frames - size + 1, size // 5)]
     pieces, verdicts = zip(
         *(estimates({key: values[cut] for key, values in arrays.items()}, spacing_fs, temperature) for cut in cuts),
         strict=True,
