@@ -21,7 +21,9 @@ from waterorder.classify.accuracy import score
 from waterorder.classify.labels import classes
 from waterorder.classify.samples import Labelled, balanced_draw, values_at
 from waterorder.core.series import COVERAGE, mean
-from waterorder.io.frames import load_water
+from waterorder.io.frames import load_water, system_of
+from waterorder.observables.motion import displacements
+from waterorder.observables.paths import renewal_time
 from waterorder.settings.state import State
 from waterorder.studies.local_order.analysis.study import Run
 from waterorder.two_state.bimodality import TOO_SHORT, TWO_PEAKS, valley_test
@@ -34,7 +36,13 @@ def quenched(trajectory, potential, topology=None):
     frames = load_water(trajectory, topology=topology)
     minima = waterorder.quench(frames, potential=potential, threads=1)
     thermal, inherent = (waterorder.describe(each, ["lsi"], threads=1)["lsi"].values for each in (frames, minima))
-    return {"thermal": thermal, "inherent": inherent, "energy": minima["energy"].values}
+    return {"thermal": thermal, "inherent": inherent, "energy": minima["energy"].values, "paths": paths_of(frames)}
+
+
+def paths_of(frames):
+    moments = list(zip(system_of(frames).oxygens(frames["coordinates"].values), frames["cell"].values, strict=True))
+    paths = np.cumsum([displacements(*a, *b) for a, b in zip([moments[0], *moments], moments, strict=False)], axis=0)
+    return paths - paths.mean(axis=1, keepdims=True)
 
 
 def estimates(arrays, spacing_fs, temperature):
@@ -44,7 +52,9 @@ def estimates(arrays, spacing_fs, temperature):
         "energy": ("frame", arrays["energy"]),
     }
     both = (xr.Dataset(per_frame | {"lsi": (("frame", "molecule"), arrays[key])}) for key in ("thermal", "inherent"))
-    run = Run(State(name="run", temperature_k=temperature, potential=None), *both, THRESHOLD, SMOOTHING)
+    state = State(name="run", temperature_k=temperature, potential=None)
+    observed = xr.Dataset(attrs={"renewal_ps": renewal_time(arrays["paths"]) * spacing_fs / 1000})
+    run = Run(state, *both, THRESHOLD, SMOOTHING, observed=observed)
     found = {"share": run.share, "inherent energy": mean(run.energy_mev("inherent"), run.memory)}
     for name in ("delta", "barrier_from_hd", "barrier_from_ld", "population"):
         found[name] = getattr(run.landscape, name, None)

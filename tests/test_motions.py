@@ -210,3 +210,11 @@ def test_heavy_water_has_its_masses_and_the_density_that_was_asked_for():
 
     assert start.system.masses.sum() / 128 == pytest.approx(20.0276, abs=1e-4)
     assert start.system.density(start.cell) == pytest.approx(1.104)
+
+
+def test_a_periodic_box_stays_at_rest_though_its_forces_do_not_sum_to_zero():
+    simulation = launch.begin(Run(BOX, ROOM, timestep=2.0), named("tip4p2005"))
+    run = series(simulation, 1000, 100)
+
+    assert abs(np.asarray(simulation.state.field.forces).sum(axis=0)).max() > 1e-6
+    assert abs(simulation.system.masses @ run["velocities"]).max() < 1e-12

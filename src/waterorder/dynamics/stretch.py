@@ -40,12 +40,20 @@ def _steps(integrator: Integrator, potential: Potential, state: Microstate, step
         return (carried[1] < steps) & (carried[0].field.status == 0)
 
     def step(carried: Any) -> tuple[Microstate, Scalar]:
-        state = integrator.step(potential, carried[0])
+        state = _at_rest(integrator.step(potential, carried[0]))
         status = state.field.status | _faults(state)
         state = state._replace(field=state.field._replace(status=status))
         return jax.tree.map(lambda new, old: new.astype(old.dtype), state, carried[0]), carried[1] + 1
 
     return lax.while_loop(goes_on, step, (state, jnp.int32(0)))
+
+
+def _at_rest(state: Microstate) -> Microstate:
+    """A mesh's forces do not quite sum to zero. In nanoseconds the whole box would speed up, and its inside cool."""
+    if state.cell is None:
+        return state
+    shares = jnp.nan_to_num(state.masses / state.masses.sum())  # none, if frozen atoms take up the momentum
+    return state._replace(momenta=state.momenta - shares * state.momenta.sum(axis=0))
 
 
 def _faults(state: Microstate) -> Scalar:

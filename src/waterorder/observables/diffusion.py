@@ -9,7 +9,7 @@ import scipy
 
 from waterorder.core import units
 from waterorder.core.cell import volume, widths
-from waterorder.core.series import Measured
+from waterorder.core.series import COVERAGE, Measured
 from waterorder.neighbours import compact_cell
 from waterorder.observables.blocks import Evidence, UnavailableError, Variables, measured, noting
 from waterorder.observables.paths import squared_displacements
@@ -38,7 +38,7 @@ def self_diffusion(evidence: Evidence) -> Iterator[Variables]:
     weights = _PER_FS / (2 * len(evidence.axes)) * np.linalg.pinv(np.vander(fitted * walks.spacing, 2))[0]
     frames = len(walks.timed)
     ends = np.unique(np.linspace(frames, 0, 20, endpoint=False).round().astype(int).clip(2 * fitted[-1], frames))
-    so_far = walks.combined(fitted, weights, ends)
+    so_far = list(map(_as_a_rate, walks.combined(fitted, weights, ends)))
     yield {
         **evidence.variables("diffusion", so_far[-1], UNITS),
         "diffusion_fit_start": ((), fitted[0] * in_ps, {"units": "ps"}),
@@ -52,6 +52,13 @@ def self_diffusion(evidence: Evidence) -> Iterator[Variables]:
         with noting(evidence.notes, "finite-size correction"):
             corrected = unbounded_diffusion(so_far[-1], evidence.samples["bulk_cell"][0], evidence.fluidity)
             yield evidence.variables("diffusion_corrected", corrected, UNITS)
+
+
+def _as_a_rate(found: Measured) -> Measured:
+    """A rate scatters by factors, so a slow run also seems a quiet one. This is the upper side of that interval."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        factor = scipy.special.exprel(np.minimum(COVERAGE * found.error / abs(found.value), 1))
+    return found._replace(error=found.error * factor)
 
 
 class _Walks:

@@ -44,6 +44,7 @@ def summarise(
     """The properties, each beside its `_error`. The attribute `notes` has a line for each caveat.
 
     Where the run is too short the error is NaN, and the property's attribute `needs_ps` says how long it must be.
+    The attribute `renewal_ps` is the structure's correlation time that the errors allow for, or zero if none is known.
     """
     gaps = np.diff(samples.get("time", []))
     evidence = Evidence(samples, _memory(samples), gaps[gaps > 0].sum() or np.nan, fluidity, axes, list(notes))
@@ -59,7 +60,8 @@ def summarise(
             variables |= own
     if short:
         evidence.notes.append(_too_short(short, evidence.duration))
-    return xr.Dataset(variables, attrs={"notes": "\n".join(evidence.notes), "axes": axes})
+    renewal = float(np.nan_to_num(evidence.memory * evidence.duration)) / 1000
+    return xr.Dataset(variables, attrs={"notes": "\n".join(evidence.notes), "axes": axes, "renewal_ps": renewal})
 
 
 def _memory(samples: Samples) -> float:

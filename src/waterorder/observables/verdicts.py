@@ -46,8 +46,9 @@ def of_number(results: xr.Dataset, standard: xr.Dataset, name: str, relative: bo
     scale = 100 / expected if relative else 1
     value = scale * (float(results[name]) - expected)
     runs = [results] if measured else [results, standard]
-    margins = np.array([COVERAGE * float(run[f"{name}_error"]) for run in runs])
-    spreads = np.array([run[name].attrs.get("spread", np.nan) for run in runs])  # between eighths of a run
+    weights = np.array([1, 1 + relative * value / 100])[: len(runs)]  # in a ratio, the standard also divides
+    margins = weights * [COVERAGE * float(run[f"{name}_error"]) for run in runs]
+    spreads = weights * [run[name].attrs.get("spread", np.nan) for run in runs]  # between eighths of a run
     bounds = np.where(np.isnan(margins), _GROSS * spreads, margins)
     least, most = abs(value) - scale * np.linalg.norm(bounds), abs(value) + scale * np.linalg.norm(margins)
     noise = scale * COVERAGE * series.allowance(8) * np.linalg.norm(spreads) / np.sqrt(8)

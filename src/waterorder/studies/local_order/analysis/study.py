@@ -89,8 +89,12 @@ class Run:
 
     @cached_property
     def memory(self) -> float:
-        """The structure's correlation time in frames, which every error of this run allows for."""
-        return float(np.fmax(memory_of(self.low_density), correlation_time(self.energy_mev("inherent"))))
+        """The structure's correlation time in frames, which every error of this run allows for.
+
+        A short run can hide the memory of both its series, but not how slowly its molecules move.
+        """
+        renewal = 1000 * self.observed.attrs.get("renewal_ps", 0) / self.spacing_fs
+        return float(np.nanmax([memory_of(self.low_density), correlation_time(self.energy_mev("inherent")), renewal]))
 
     @cached_property
     def share(self) -> Measured:
