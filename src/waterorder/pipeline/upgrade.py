@@ -31,7 +31,11 @@ _DEFAULTS = {
 
 def with_released_defaults(config: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """A folder that version 0.1 began keeps its defaults. `given` is the part of the config from the user's files."""
-    return _restored(config, given, _DEFAULTS, Settings().model_dump()) if _is_released() else dict(config)
+    return (
+        _restored(config, given, _DEFAULTS, Settings.model_validate({}).model_dump())
+        if _is_released()
+        else dict(config)
+    )
 
 
 def _restored(config: Any, given: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> Any:
