@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import sysconfig
@@ -12,12 +13,13 @@ configure(threads=1)
 os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
 
 
-@pytest.fixture(scope="module", autouse=True)
-def empty_caches():
-    """After hundreds of different kernels in one process, jaxlib 0.10.2 has crashed in its cache of traces."""
-    yield
-    if "jax" in sys.modules:
+@pytest.fixture(autouse=True)
+def room_for_kernels():
+    """Each compiled kernel takes memory maps, and Linux ends a process that wants more than 65,530."""
+    maps = Path("/proc/self/maps")
+    if "jax" in sys.modules and maps.exists() and maps.read_bytes().count(b"\n") > 35_000:
         sys.modules["jax"].clear_caches()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from waterorder.dynamics.start import random_packing
 from waterorder.io.models.naming import named
 from waterorder.minimise.driver import on_constraints
 from waterorder.potentials.evaluator import Evaluator
+from waterorder.potentials.external import Engine, External
 from waterorder.potentials.registry import BUILT_IN
 
 OTHERS = ["deep", "ase", "openmm"]
@@ -68,3 +69,17 @@ def test_a_potential_keeps_the_contract(description, name, kind):
     with pytest.raises(SimulationError):
         field(move)
     assert field().forces == pytest.approx(first.forces, abs=1e-7)
+
+
+@pytest.mark.parametrize("number", [np.nan, np.inf, 1e12])
+def test_another_program_never_sees_the_coordinates_of_a_run_that_blew_up(number):
+    seen = []
+
+    class Listener(Engine):
+        def __call__(self, positions, cell):
+            seen.append(positions)
+            return 0.0, 0 * positions
+
+    with pytest.raises(SimulationError):
+        Evaluator(External(Listener()))(np.diag([1.0, 1.0, number]), 9 * np.eye(3))
+    assert not seen

@@ -15,6 +15,7 @@ from waterorder.core.errors import InputError
 from waterorder.potentials.contract import Cell, Field, Positions, Potential, Status
 
 _STRAIN = 1e-3  # for a virial by differences, well above the noise of single precision
+_FARTHEST = 1e7  # Å: only a run that blew up has larger coordinates
 _IN_USE = RLock()  # programs keep state between calls, and two potentials may share one
 
 
@@ -73,6 +74,9 @@ def _answer(engine: Engine, virial: bool, *words: jax.Array | None) -> np.ndarra
     positions, cell = (None if each is None else np.array(each).view(np.float64)[..., 0] for each in words)
     assert positions is not None
     rows = np.zeros((len(positions) + 4, 3))
+    if not all(each is None or abs(each).max() < _FARTHEST for each in (positions, cell)):
+        rows[0, 0] = np.nan  # with such numbers OpenMM's mesh writes beyond its memory
+        return rows[..., None].view(np.uint32)
     try:
         with _IN_USE:
             if virial:  # first, so that one calculation can give everything
