@@ -61,9 +61,9 @@ def test_the_default_smoothing_keeps_a_dip_as_narrow_as_waters():
 
 def test_errors_match_the_scatter_between_runs_even_when_frames_repeat():
     rng = np.random.default_rng(0)
-    runs = [np.repeat(mixture(rng, 0.3, 128)[:100], 2, axis=0) for _ in range(30)]
+    runs = [np.repeat(mixture(rng, 0.3, 128)[:100], 2, axis=0) for _ in range(100)]
     values, errors = np.transpose([landscape(lsi).delta[:2] for lsi in runs])
-    assert errors.mean() == pytest.approx(allowance(8) * values.std(ddof=1), rel=0.35)
+    assert errors.mean() == pytest.approx(allowance(6) * values.std(ddof=1), rel=0.35)
 
 
 @pytest.mark.parametrize(
