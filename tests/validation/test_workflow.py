@@ -33,11 +33,11 @@ def jobs(printed):
     return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE)}
 
 
-def test_a_model_that_blows_up_is_a_line_in_the_report(snakemake, tmp_path):
+def test_a_model_that_blows_up_is_a_line_in_the_report(snakemake, reference, tmp_path):
     section = {
-        "models": ["ttm3f"],
+        "models": [str(reference / "deeppot" / "model.dp")],  # it cannot hold O-H bonds this hot
         "molecules": 32,
-        "timestep_fs": 2,  # too long for O-H bonds this hot
+        "timestep_fs": 0.5,
         "segment_ps": 1,
         "liquid": {"temperature_k": 2000, "equilibration_ps": 0, "production_ps": 2},
         "density": {"temperatures_k": []},
