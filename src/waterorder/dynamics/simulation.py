@@ -215,8 +215,9 @@ class Simulation:
         self._drift_origin = now if np.isnan(self._drift_origin[0]) else self._drift_origin
         time, gain = now - self._drift_origin
         if abs(gain) > limits.DRIFT * time + limits.DRIFT_NOISE * (0.1 + molecules**-0.5):
-            cause = f"its energy drifts by {1e6 * gain / time:.2g} meV per molecule and ps, as when long steps resonate"
-            raise BreakdownError(self.step, self.integrator.timestep, cause, "Take a shorter time step.")
+            cause = f"its energy drifts by {1e6 * gain / time:.2g} meV per molecule and ps"
+            advice = "Either long steps resonate, or the potential has a hole. Take a shorter time step to tell which."
+            raise BreakdownError(self.step, self.integrator.timestep, cause, advice)
 
 
 def _name(path: jax.tree_util.KeyPath) -> str:
